@@ -1,0 +1,116 @@
+//! Sets up, builds, runs and tests Dyad.
+
+mod gpu_check;
+mod tools;
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+// Every build covers the workspace in the release profile, so that all tasks share one set of
+// compiled dependencies.
+const BUILD: [&str; 2] = ["--release", "--workspace"];
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install libtorch, PostgreSQL and Redis into `.tools/`
+    Setup,
+    /// Build `dyad` and run it with these arguments (`up` if there are none)
+    Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Check format and lints, and run every test
+    Test,
+    /// Refresh `.sqlx/` and `openapi/` after a change to a query, a migration or a route
+    Generate,
+    /// Measure accuracy and speed on the data sets in a folder (see docs/benchmarks.md)
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build a folder that checks the models on a machine with a GPU and PyTorch 2.11
+    GpuCheck,
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the repository");
+    let sh = Shell::new()?;
+    sh.change_dir(root);
+    tools::RUNTIME.install(root)?;
+    let build_dyad = || cmd!(sh, "cargo build {BUILD...} --bin dyad").quiet().run();
+    let dyad = root
+        .join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+        .join("release/dyad");
+    match task {
+        Task::Setup => {}
+        Task::Run { mut arguments } => {
+            build_dyad()?;
+            if arguments.is_empty() {
+                arguments.push("up".into());
+            }
+            // In place of this process, so that signals reach it.
+            return Err(Command::new(dyad).args(arguments).exec().into());
+        }
+        Task::Test => test(&sh, &dyad)?,
+        Task::Generate => {
+            prepare_queries(&sh, &root.join(".sqlx"))?;
+            build_dyad()?;
+            sh.write_file("openapi/dyad.json", cmd!(sh, "{dyad} openapi").read()? + "\n")?;
+        }
+        Task::Bench { arguments } => {
+            let python = tools::PYTHON.install(root)?.join("bin/python");
+            build_dyad()?;
+            let mut bench = Command::new(python);
+            bench.arg(root.join("benchmarks/decisions.py")).arg("--dyad").arg(dyad).args(arguments);
+            return Err(bench.exec().into());
+        }
+        Task::GpuCheck => gpu_check::build(&sh)?,
+    }
+    Ok(())
+}
+
+fn test(sh: &Shell, dyad: &Path) -> Result<()> {
+    let python = tools::PYTHON.install(&sh.current_dir())?.join("bin");
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo fmt --manifest-path xtask/Cargo.toml --check").run()?;
+    cmd!(sh, "cargo clippy {BUILD...} --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo clippy --manifest-path xtask/Cargo.toml --all-targets -- -D warnings").run()?;
+    cmd!(sh, "{python}/ruff format --check benchmarks").run()?;
+    cmd!(sh, "{python}/ruff check benchmarks").run()?;
+    cmd!(sh, "{python}/mypy --config-file benchmarks/pyproject.toml benchmarks").run()?;
+
+    cmd!(sh, "cargo build {BUILD...} --bins").run()?;
+    let forward = dyad.with_file_name("dyad-forward");
+    for suite in [["random", "--size=small"], ["real", "--size=small"]] {
+        cmd!(
+            sh,
+            "{python}/python benchmarks/check_models.py {suite...} --device=cpu --forward {forward}"
+        )
+        .run()?;
+    }
+    Ok(cmd!(sh, "cargo test {BUILD...}").run()?)
+}
+
+/// Compiles the store against a migrated database, which makes sqlx describe each query in `folder`.
+fn prepare_queries(sh: &Shell, folder: &Path) -> Result<()> {
+    sh.remove_path(folder)?;
+    sh.create_dir(folder)?;
+    let script = r#"
+        for migration in migrations/*.sql; do
+            .tools/runtime/bin/psql --quiet --set ON_ERROR_STOP=1 "$DATABASE_URL" --file "$migration"
+        done
+        touch crates/store/src/lib.rs
+        SQLX_OFFLINE=false cargo build --release --workspace --bin dyad-registry"#;
+    cmd!(sh, "cargo build {BUILD...} --example with_postgres").run()?;
+    Ok(cmd!(sh, "target/release/examples/with_postgres {script}")
+        .env("SQLX_OFFLINE_DIR", folder)
+        .quiet()
+        .run()?)
+}
