@@ -1,0 +1,132 @@
+//! Steps that treat each row on its own.
+
+use rayon::prelude::*;
+
+use crate::lanes::{dot, dot_of, exp, sum_of, vectorised};
+use crate::{Heads, Matrix};
+
+/// Below this many values, waking another thread costs more than it saves.
+const VALUES_PER_TASK: usize = 32 * 1024;
+
+pub(crate) fn rows_per_task(width: usize) -> usize {
+    VALUES_PER_TASK.div_ceil(width)
+}
+
+fn update_rows(x: &mut Matrix, update: impl Fn(usize, &mut [f32]) + Sync) {
+    let width = x.width();
+    let rows = x.values_mut().par_chunks_exact_mut(width).with_min_len(rows_per_task(width));
+    rows.enumerate().for_each(|(index, row)| update(index, row));
+}
+
+/// `x += y`.
+pub fn add(x: &mut Matrix, y: &Matrix) {
+    assert_eq!((x.height(), x.width()), (y.height(), y.width()));
+    add_scaled(x.values_mut(), y.values(), 1.0);
+}
+
+vectorised! {
+    /// `x += weight * y`.
+    pub fn add_scaled(_, x: &mut [f32], y: &[f32], weight: f32) {
+        assert_eq!(x.len(), y.len());
+        for (x, y) in x.iter_mut().zip(y) {
+            *x = y.mul_add(weight, *x);
+        }
+    }
+}
+
+/// Scales `x` to unit length, unless it is zero.
+pub fn normalise(x: &mut [f32]) {
+    let scale = dot(x, x).sqrt().max(f32::EPSILON).recip();
+    x.iter_mut().for_each(|x| *x *= scale);
+}
+
+pub fn rms_norm(x: &Matrix, gain: &[f32], epsilon: f32) -> Matrix {
+    vectorised! {
+        fn kernel(simd, out: &mut [f32], x: &[f32], gain: &[f32], epsilon: f32) {
+            let scale = (dot_of(simd, x, x) / x.len() as f32 + epsilon).sqrt().recip();
+            for ((out, x), gain) in out.iter_mut().zip(x).zip(gain) {
+                *out = x * scale * gain;
+            }
+        }
+    }
+    let mut out = Matrix::zeros(x.height(), x.width());
+    update_rows(&mut out, |index, row| kernel(row, x.row(index), gain, epsilon));
+    out
+}
+
+pub fn layer_norm(x: &mut Matrix, gain: &[f32], bias: &[f32], epsilon: f32) {
+    vectorised! {
+        fn kernel(simd, x: &mut [f32], gain: &[f32], bias: &[f32], epsilon: f32) {
+            let count = x.len() as f32;
+            let mean = sum_of(simd, x) / count;
+            x.iter_mut().for_each(|x| *x -= mean);
+            let scale = (dot_of(simd, x, x) / count + epsilon).sqrt().recip();
+            for ((x, gain), bias) in x.iter_mut().zip(gain).zip(bias) {
+                *x = (*x * scale).mul_add(*gain, *bias);
+            }
+        }
+    }
+    update_rows(x, |_, row| kernel(row, gain, bias, epsilon));
+}
+
+/// The exact GELU, with `erfc` from Abramowitz and Stegun, formula 7.1.26.
+pub fn gelu(x: &mut Matrix) {
+    vectorised! {
+        fn kernel(_, row: &mut [f32]) {
+            for x in row {
+                let z = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
+                let t = z.mul_add(0.327_591_1, 1.0).recip();
+                let series = [-1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6, 0.0]
+                    .into_iter()
+                    .fold(1.061_405_4_f32, |sum, term| sum.mul_add(t, term));
+                let tail = 0.5 * series * exp(-z * z);
+                *x *= if *x < 0.0 { tail } else { 1.0 - tail };
+            }
+        }
+    }
+    update_rows(x, |_, row| kernel(row));
+}
+
+/// `silu(gate) * up`, where each row holds `gate` and then `up`.
+pub fn swiglu(gate_up: &Matrix) -> Matrix {
+    vectorised! {
+        fn kernel(_, out: &mut [f32], gate_up: &[f32]) {
+            let (gate, up) = gate_up.split_at(out.len());
+            for ((out, gate), up) in out.iter_mut().zip(gate).zip(up) {
+                *out = gate * up / (1.0 + exp(-gate));
+            }
+        }
+    }
+    let mut out = Matrix::zeros(gate_up.height(), gate_up.width() / 2);
+    update_rows(&mut out, |index, row| kernel(row, gate_up.row(index)));
+    out
+}
+
+/// Applies rotary position embeddings to the queries and keys of `qkv`. A row of `angles` holds
+/// the cosines and then the sines for that token.
+pub fn rotate(qkv: &mut Matrix, angles: &Matrix, heads: Heads) {
+    vectorised! {
+        fn kernel(_, queries_and_keys: &mut [f32], angles: &[f32]) {
+            let (cosines, sines) = angles.split_at(angles.len() / 2);
+            for head in queries_and_keys.chunks_exact_mut(angles.len()) {
+                let (first, second) = head.split_at_mut(cosines.len());
+                for (((a, b), cos), sin) in first.iter_mut().zip(second).zip(cosines).zip(sines) {
+                    (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
+                }
+            }
+        }
+    }
+    let rotated = heads.query_width() + heads.key_width();
+    update_rows(qkv, |index, row| kernel(&mut row[..rotated], angles.row(index)));
+}
+
+vectorised! {
+    /// The dot product of `vector` with every row, on the calling thread.
+    pub fn dot_rows(simd, matrix: &Matrix, vector: &[f32]) -> Vec<f32> {
+        let mut products = vec![0.0; matrix.height()];
+        for (product, row) in products.iter_mut().zip(matrix.rows()) {
+            *product = dot_of(simd, row, vector);
+        }
+        products
+    }
+}

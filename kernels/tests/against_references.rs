@@ -1,0 +1,175 @@
+//! Each kernel against plain `f64` arithmetic, on seeded random shapes.
+
+use dyad_kernels::{Heads, Int8Linear, Matrix, Route, Sequence};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+fn random(rng: &mut StdRng, height: usize, width: usize, range: f32) -> Matrix {
+    Matrix::new(width, (0..height * width).map(|_| rng.random_range(-range..range)).collect())
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+}
+
+fn relative_error(actual: &[f32], expected: impl IntoIterator<Item = f64>) -> f64 {
+    let expected: Vec<f64> = expected.into_iter().collect();
+    assert_eq!(actual.len(), expected.len());
+    let error: f64 = actual.iter().zip(&expected).map(|(&a, e)| (f64::from(a) - e).powi(2)).sum();
+    (error / expected.iter().map(|e| e * e).sum::<f64>()).sqrt()
+}
+
+fn quantised(weights: &Matrix, bias: Option<&[f32]>) -> Int8Linear {
+    let read_row = |index, row: &mut [f32]| row.copy_from_slice(weights.row(index));
+    Int8Linear::new(weights.width(), weights.height(), bias, read_row).expect("a supported width")
+}
+
+/// The normal distribution function, by the midpoint rule.
+fn normal_below(x: f64) -> f64 {
+    let step = x / 2000.0;
+    let area: f64 = (0..2000).map(|i| (-((f64::from(i) + 0.5) * step).powi(2) / 2.0).exp()).sum();
+    0.5 + area * step / std::f64::consts::TAU.sqrt()
+}
+
+#[test]
+fn int8_keeps_small_values_beside_an_outlier() {
+    let rng = &mut StdRng::seed_from_u64(1);
+    let mut weights = random(rng, 64, 1024, 1.0);
+    weights.rows_mut().for_each(|row| row[7] = 0.0);
+    let mut x = random(rng, 1, 1024, 1.0);
+    x.values_mut()[7] = 40.0;
+    let actual = quantised(&weights, None).forward(&x, Route::fastest());
+    assert!(relative_error(actual.values(), weights.rows().map(|w| dot(w, x.row(0)))) < 0.03);
+}
+
+#[test]
+fn int8_maps_zero_to_the_bias() {
+    let weights = random(&mut StdRng::seed_from_u64(1), 3, 32, 1.0);
+    let layer = quantised(&weights, Some(&[1.0, 2.0, 3.0]));
+    assert_eq!(layer.forward(&Matrix::zeros(1, 32), Route::fastest()).values(), [1.0, 2.0, 3.0]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn int8_is_close_and_the_same_on_every_route_and_in_every_batch(
+        seed: u64, height in 1..210usize, blocks in 1..35usize, outputs in 8..100usize,
+    ) {
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let x = random(rng, height, 32 * blocks, 3.0);
+        let (weights, bias) = (random(rng, outputs, x.width(), 1.0), random(rng, 1, outputs, 1.0));
+        let layer = quantised(&weights, Some(bias.values()));
+        let portable = layer.forward(&x, Route::Portable);
+
+        let expected = x.rows().flat_map(|row| {
+            weights.rows().zip(bias.values()).map(move |(w, &b)| dot(row, w) + f64::from(b))
+        });
+        prop_assert!(relative_error(portable.values(), expected) < 0.02);
+        let last = Matrix::from_rows(x.width(), [x.row(height - 1)]);
+        for route in Route::available() {
+            prop_assert_eq!(&layer.forward(&x, route), &portable);
+            let alone = layer.forward(&last, route);
+            prop_assert_eq!(alone.values(), portable.row(height - 1));
+        }
+    }
+
+    #[test]
+    fn attention_matches(
+        seed: u64, lengths in prop::collection::vec(1..40usize, 1..4), cached in 1..40usize,
+        keys in 1..3usize, sharing in 1..4usize, sixteenths in 1..4usize, causal: bool,
+    ) {
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let heads = Heads { queries: keys * sharing, keys, size: 16 * sixteenths };
+        let (query_width, key_width, size) = (heads.query_width(), heads.key_width(), heads.size);
+        let qkv = random(rng, lengths.iter().sum(), query_width + 2 * key_width, 2.0);
+        let prefix = random(rng, cached, 2 * key_width, 2.0);
+        let mut end = 0;
+        let sequences: Vec<_> = lengths.iter().map(|length| {
+            end += length;
+            Sequence { rows: end - length..end, prefix: rng.random::<bool>().then_some(0) }
+        }).collect();
+
+        let mut expected = Vec::new();
+        for sequence in &sequences {
+            for row in sequence.rows.clone() {
+                let own = sequence.rows.start..if causal { row + 1 } else { sequence.rows.end };
+                let seen: Vec<&[f32]> = prefix.rows().filter(|_| sequence.prefix.is_some())
+                    .chain(own.map(|row| &qkv.row(row)[query_width..]))
+                    .collect();
+                for (head, query) in qkv.row(row)[..query_width].chunks(size).enumerate() {
+                    let at = head / sharing * size;
+                    let weights: Vec<f64> =
+                        seen.iter().map(|kv| (dot(query, &kv[at..]) / (size as f64).sqrt()).exp()).collect();
+                    expected.extend((0..size).map(|d| {
+                        let mixed = seen.iter().zip(&weights).map(|(kv, w)| w * f64::from(kv[key_width + at + d]));
+                        mixed.sum::<f64>() / weights.iter().sum::<f64>()
+                    }));
+                }
+            }
+        }
+        let actual = dyad_kernels::attend(&qkv, &sequences, &[&prefix], heads, causal);
+        prop_assert!(relative_error(actual.values(), expected) < 1e-5);
+
+        let last = &sequences[sequences.len() - 1..];
+        let alone = dyad_kernels::attend(&qkv, last, &[&prefix], heads, causal);
+        prop_assert_eq!(alone.row(end - 1), actual.row(end - 1));
+    }
+
+    #[test]
+    fn norms_and_dot_products_match(seed: u64, height in 1..5usize, width in 2..200usize) {
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let x = random(rng, height, width, 9.0);
+        let (gain, bias) = (random(rng, 1, width, 2.0), random(rng, 1, width, 2.0));
+        let (gain, bias) = (gain.values(), bias.values());
+        let normalised = |centre: bool| x.rows().flat_map(move |row| {
+            let mean = if centre { dot(row, &vec![1.0; width]) / width as f64 } else { 0.0 };
+            let deviation = (dot(row, row) / width as f64 - mean * mean + 0.01).sqrt();
+            (0..width).map(move |i| {
+                let shift = if centre { f64::from(bias[i]) } else { 0.0 };
+                (f64::from(row[i]) - mean) / deviation * f64::from(gain[i]) + shift
+            })
+        });
+
+        prop_assert!(relative_error(dyad_kernels::rms_norm(&x, gain, 0.01).values(), normalised(false)) < 1e-5);
+        let mut centred = x.clone();
+        dyad_kernels::layer_norm(&mut centred, gain, bias, 0.01);
+        prop_assert!(relative_error(centred.values(), normalised(true)) < 1e-5);
+        prop_assert!(relative_error(&dyad_kernels::dot_rows(&x, gain), x.rows().map(|row| dot(row, gain))) < 1e-4);
+    }
+
+    #[test]
+    fn activations_match(seed: u64, half in 8..60usize, range in 0.1..120f32) {
+        let x = random(&mut StdRng::seed_from_u64(seed), 1, 2 * half, range);
+        let wide: Vec<f64> = x.values().iter().copied().map(f64::from).collect();
+
+        let expected = (0..half).map(|i| wide[i] / (1.0 + (-wide[i]).exp()) * wide[half + i]);
+        prop_assert!(relative_error(dyad_kernels::swiglu(&x).values(), expected) < 1e-5);
+        let mut smooth = x.clone();
+        dyad_kernels::gelu(&mut smooth);
+        prop_assert!(relative_error(smooth.values(), wide.iter().map(|&x| x * normal_below(x))) < 1e-5);
+    }
+
+    #[test]
+    fn rotation_turns_queries_and_keys_only(seed: u64, angle in -3.0..3f32) {
+        let heads = Heads { queries: 2, keys: 1, size: 16 };
+        let x = random(&mut StdRng::seed_from_u64(seed), 1, 64, 1.0);
+        let mut actual = x.clone();
+        dyad_kernels::rotate(&mut actual, &Matrix::new(16, [[angle.cos(); 8], [angle.sin(); 8]].concat()), heads);
+
+        let x = x.values();
+        let expected = (0..64).map(|i| f64::from(match i {
+            48.. => x[i],
+            _ if i % 16 < 8 => x[i] * angle.cos() - x[i + 8] * angle.sin(),
+            _ => x[i] * angle.cos() + x[i - 8] * angle.sin(),
+        }));
+        prop_assert!(relative_error(actual.values(), expected) < 1e-6);
+    }
+}
