@@ -1,0 +1,75 @@
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{ActionId, DecisionId, State};
+
+/// How much of the model a decision uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    /// `fast` where the language model is unlikely to change the answer, else `standard`.
+    #[default]
+    Auto,
+    /// The sentence encoder alone.
+    Fast,
+    /// The sentence encoder and the language model.
+    Standard,
+}
+
+impl Effort {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Fast => "fast",
+            Self::Standard => "standard",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Decision {
+    pub id: DecisionId,
+    pub action: String,
+    /// The most probable first. They sum to 1 over the allowed actions, listed or not.
+    pub probabilities: IndexMap<String, f64>,
+    /// 0 when all allowed actions are equally likely, and 1 when one is certain.
+    pub confidence: f64,
+    /// No action fits well, and the caller should fall back.
+    pub abstain: bool,
+    /// The effort that was used.
+    pub effort: Effort,
+    pub version: i32,
+    /// The adapter that decided, or null for the untrained model.
+    pub adapter: Option<String>,
+    /// In a `score` environment, the expected level, counted from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// The action was drawn at random, because the environment explores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub explored: bool,
+    /// The end of the state was not read, as the request allowed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+/// A decision as the log keeps it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct LoggedDecision {
+    #[serde(flatten)]
+    pub decision: Decision,
+    pub created_at: DateTime<Utc>,
+    pub environment: String,
+    pub state: State,
+    pub action_id: ActionId,
+    /// The probability with which the action was taken, exploration included.
+    pub propensity: f64,
+    /// The actions that the request allowed, or null for all.
+    pub allowed: Option<Vec<ActionId>>,
+    pub external_id: Option<String>,
+    pub metadata: Option<Value>,
+    /// Null until the decision has feedback.
+    pub feedback: Option<Value>,
+}

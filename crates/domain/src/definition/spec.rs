@@ -1,0 +1,153 @@
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Action, Definition, Kind, identity};
+use crate::limits::{self, check_name, check_size};
+use crate::{ActionId, Error, Result};
+
+/// An environment as a tenant writes it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DefinitionSpec {
+    /// What is being decided. In a `noul` environment, the question.
+    pub description: Option<String>,
+    #[serde(rename = "type")]
+    pub kind: Option<Kind>,
+    /// The share of decisions that take an allowed action at random. The default is 0.
+    #[schema(minimum = 0, maximum = 1)]
+    pub exploration: Option<f64>,
+    /// Whether a decision may say that no action fits. The default is true.
+    pub abstain: Option<bool>,
+    /// A `noul` environment may leave these out.
+    #[serde(default)]
+    pub actions: Vec<ActionSpec>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActionSpec {
+    /// The id of an existing action, to rename it.
+    pub id: Option<ActionId>,
+    pub name: String,
+    pub description: Option<String>,
+    /// A JSON Schema, as in an MCP tool.
+    #[schema(value_type = Option<Object>)]
+    pub parameters: Option<Map<String, Value>>,
+    /// States for which this action is right.
+    pub examples: Option<Vec<String>>,
+}
+
+impl DefinitionSpec {
+    /// Checks the definition and gives each action its id. `known` has every action that the
+    /// environment ever had under its last name, the most recently seen first.
+    pub fn resolve(
+        mut self,
+        previous: Option<&Definition>,
+        known: &[(ActionId, String)],
+    ) -> Result<Definition> {
+        let kind = self.kind.unwrap_or_default();
+        if kind == Kind::Noul && self.actions.is_empty() {
+            self.actions = ["yes", "no"]
+                .map(|name| ActionSpec { name: name.into(), ..Default::default() })
+                .into();
+        }
+        for action in &mut self.actions {
+            action.description.take_if(|text| text.trim().is_empty());
+        }
+        self.check()?;
+        let ids = identity::assign(
+            &self.actions,
+            previous.map_or(&[], |previous| &previous.actions),
+            known,
+        )?;
+        let actions = self.actions.into_iter().zip(ids).map(|(spec, id)| {
+            let ActionSpec { name, description, parameters, examples, .. } = spec;
+            Action { id, name, description, parameters, examples: examples.unwrap_or_default() }
+        });
+        Ok(Definition {
+            description: self.description.unwrap_or_default(),
+            kind,
+            exploration: self.exploration.unwrap_or(0.0),
+            abstain: self.abstain.unwrap_or(true),
+            actions: actions.collect(),
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        let description = self.description.as_deref().unwrap_or_default();
+        check_size(
+            "description",
+            description.len(),
+            limits::ENVIRONMENT_DESCRIPTION_BYTES,
+            "bytes",
+        )?;
+        if self.exploration.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+            return Err(Error::invalid("exploration", "`exploration` must be between 0 and 1."));
+        }
+        if self.actions.is_empty() {
+            return Err(Error::invalid("actions", "`actions` is empty. List at least one action."));
+        }
+        check_size("actions", self.actions.len(), limits::ACTIONS, "entries")?;
+
+        let mut names = HashMap::new();
+        for (index, action) in self.actions.iter().enumerate() {
+            action.check(index)?;
+            if let Some(first) = names.insert(action.name.trim(), index) {
+                let detail = format!(
+                    "`{}` is also the name of `actions[{first}]`. Rename or remove one.",
+                    action.name
+                );
+                return Err(Error::invalid(format!("actions[{index}].name"), detail));
+            }
+        }
+        if self.kind == Some(Kind::Noul) {
+            if description.trim().is_empty() {
+                return Err(Error::invalid(
+                    "description",
+                    "A `noul` environment needs its question as `description`.",
+                ));
+            }
+            if self.actions.len() != 2
+                || self.actions.iter().any(|a| a.name != "yes" && a.name != "no")
+            {
+                return Err(Error::invalid(
+                    "actions",
+                    "The actions of a `noul` environment must be `yes` and `no`.",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl ActionSpec {
+    fn check(&self, index: usize) -> Result<()> {
+        let field = |name: &str| format!("actions[{index}].{name}");
+        check_name(&field("name"), &self.name)?;
+        if let Some(description) = &self.description {
+            check_size(
+                &field("description"),
+                description.len(),
+                limits::ACTION_TEXT_BYTES,
+                "bytes",
+            )?;
+        }
+        if let Some(parameters) = &self.parameters {
+            let size = serde_json::to_vec(parameters).map_err(Error::internal)?.len();
+            check_size(&field("parameters"), size, limits::PARAMETERS_BYTES, "bytes")?;
+        }
+        let examples = self.examples.as_deref().unwrap_or_default();
+        check_size(&field("examples"), examples.len(), limits::EXAMPLES, "entries")?;
+        for (position, example) in examples.iter().enumerate() {
+            let field = field(&format!("examples[{position}]"));
+            if example.trim().is_empty() {
+                return Err(Error::invalid(&field, format!("`{field}` is empty. Remove it.")));
+            }
+            check_size(&field, example.len(), limits::ACTION_TEXT_BYTES, "bytes")?;
+        }
+        Ok(())
+    }
+}

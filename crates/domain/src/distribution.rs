@@ -1,0 +1,155 @@
+//! From scores to probabilities, confidence and a chosen action.
+
+use rand::Rng;
+
+/// Probabilities over some of a definition's actions, by their positions in it.
+#[derive(Clone, Debug)]
+pub struct Distribution(Vec<(usize, f64)>);
+
+impl Distribution {
+    /// The softmax of the `allowed` logits. Positions must ascend, and there must be at least one.
+    pub fn new(logits: &[f32], allowed: Option<&[usize]>) -> Self {
+        let entry = |position: usize| (position, f64::from(logits[position]));
+        let mut entries: Vec<_> = match allowed {
+            Some(allowed) => allowed.iter().copied().map(entry).collect(),
+            None => (0..logits.len()).map(entry).collect(),
+        };
+        let top = entries.iter().map(|(_, logit)| *logit).fold(f64::NEG_INFINITY, f64::max);
+        entries.iter_mut().for_each(|(_, value)| *value = (*value - top).exp());
+        let total: f64 = entries.iter().map(|(_, weight)| weight).sum();
+        entries.iter_mut().for_each(|(_, weight)| *weight /= total);
+        Self(entries)
+    }
+
+    /// The `count` most probable actions. `tie_break` orders equally probable ones.
+    pub fn top<K: Ord>(&self, count: usize, tie_break: impl Fn(usize) -> K) -> Vec<(usize, f64)> {
+        let order = |a: &(usize, f64), b: &(usize, f64)| {
+            b.1.total_cmp(&a.1).then_with(|| tie_break(a.0).cmp(&tie_break(b.0)))
+        };
+        let mut entries = self.0.clone();
+        if count < entries.len() {
+            entries.select_nth_unstable_by(count, order);
+            entries.truncate(count);
+        }
+        entries.sort_unstable_by(order);
+        entries
+    }
+
+    /// The most probable action, the first on a tie.
+    pub fn mode(&self) -> (usize, f64) {
+        self.0.iter().fold(self.0[0], |best, &entry| if entry.1 > best.1 { entry } else { best })
+    }
+
+    /// System One's confidence in a choice: `(n * max p - 1) / (n - 1)`.
+    pub fn choice_confidence(&self) -> f64 {
+        let count = self.0.len() as f64;
+        if self.0.len() == 1 {
+            1.0
+        } else {
+            ((count * self.mode().1 - 1.0) / (count - 1.0)).max(0.0)
+        }
+    }
+
+    /// System One's confidence in a score: 1 less the mean distance from the mode, as a share of a
+    /// uniform spread's mean distance from the middle.
+    pub fn score_confidence(&self) -> f64 {
+        if self.0.len() == 1 {
+            return 1.0;
+        }
+        let (mode, count) = (self.mode().0, self.0.len() as f64);
+        let levels = || self.0.iter().map(|(level, _)| *level as f64);
+        let middle = levels().sum::<f64>() / count;
+        let spread: f64 = self.0.iter().map(|(level, p)| p * level.abs_diff(mode) as f64).sum();
+        let uniform_spread = levels().map(|level| (level - middle).abs()).sum::<f64>() / count;
+        (1.0 - spread / uniform_spread).max(0.0)
+    }
+
+    pub fn expected_level(&self) -> f64 {
+        self.0.iter().map(|(level, p)| *level as f64 * p).sum()
+    }
+}
+
+/// The action that is taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Draw {
+    pub position: usize,
+    pub propensity: f64,
+    pub explored: bool,
+}
+
+impl Draw {
+    /// Takes `best`, or with probability `exploration` any of the `allowed` actions out of `total`.
+    pub fn new(
+        best: usize,
+        allowed: Option<&[usize]>,
+        total: usize,
+        exploration: f64,
+        rng: &mut impl Rng,
+    ) -> Self {
+        let count = allowed.map_or(total, <[usize]>::len);
+        let explored = rng.random_bool(exploration);
+        let position = if explored {
+            let index = rng.random_range(0..count);
+            allowed.map_or(index, |allowed| allowed[index])
+        } else {
+            best
+        };
+        let greedy_share = if position == best { 1.0 - exploration } else { 0.0 };
+        Self { position, propensity: greedy_share + exploration / count as f64, explored }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use rand::SeedableRng;
+    use rand::rngs::StdRng;
+
+    use super::{Distribution, Draw};
+
+    fn with_probabilities(probabilities: [f32; 3]) -> Distribution {
+        Distribution::new(&probabilities.map(f32::ln), None)
+    }
+
+    #[test]
+    fn confidences_follow_system_one() {
+        assert!((with_probabilities([0.93, 0.05, 0.02]).choice_confidence() - 0.895).abs() < 1e-6);
+        let levels = with_probabilities([0.0, 0.33, 0.67]);
+        assert!((levels.expected_level() - 1.67).abs() < 1e-6);
+        assert!((levels.score_confidence() - 0.505).abs() < 1e-6);
+    }
+
+    #[test]
+    fn propensities_are_the_frequencies_of_the_draws() {
+        let rng = &mut StdRng::seed_from_u64(1);
+        let draws: Vec<_> =
+            (0..20_000).map(|_| Draw::new(4, Some(&[1, 4, 7]), 9, 0.3, rng)).collect();
+        for (position, expected) in [(1, 0.1), (4, 0.8), (7, 0.1)] {
+            let taken: Vec<_> = draws.iter().filter(|draw| draw.position == position).collect();
+            assert!((taken.len() as f64 / 20_000.0 - expected).abs() < 0.01);
+            assert!(taken.iter().all(|draw| (draw.propensity - expected).abs() < 1e-12));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_logits_give_a_ranked_distribution(
+            logits in prop::collection::vec(-500.0..500f32, 1..300), count in 1..40usize,
+        ) {
+            let distribution = Distribution::new(&logits, None);
+            let all = distribution.top(usize::MAX, |position| position);
+            prop_assert!((all.iter().map(|(_, p)| p).sum::<f64>() - 1.0).abs() < 1e-12);
+            prop_assert!(all.is_sorted_by(|a, b| a.1 >= b.1));
+            prop_assert_eq!(&distribution.top(count, |position| position)[..], &all[..count.min(all.len())]);
+            prop_assert!((0.0..=1.0).contains(&distribution.choice_confidence()));
+            prop_assert!((0.0..=1.0).contains(&distribution.score_confidence()));
+        }
+    }
+}

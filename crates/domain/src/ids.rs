@@ -1,0 +1,85 @@
+//! Ids are UUIDs of version 7, so they sort by time, and are written with a prefix for their type.
+
+use std::fmt;
+use std::str::FromStr;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::Digest;
+
+macro_rules! id {
+    ($name:ident, $prefix:literal) => {
+        #[derive(
+            Clone,
+            Copy,
+            Debug,
+            PartialEq,
+            Eq,
+            Hash,
+            PartialOrd,
+            Ord,
+            Serialize,
+            Deserialize,
+            ToSchema,
+        )]
+        #[serde(into = "String", try_from = "String")]
+        #[schema(value_type = String)]
+        pub struct $name(pub Uuid);
+
+        impl $name {
+            pub fn generate() -> Self {
+                Self(Uuid::now_v7())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                write!(f, "{}{}", $prefix, self.0.simple())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let uuid = text.strip_prefix($prefix).and_then(|rest| Uuid::try_parse(rest).ok());
+                uuid.map(Self).ok_or(concat!("expected `", $prefix, "` and 32 hexadecimal digits"))
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(id: $name) -> Self {
+                id.to_string()
+            }
+        }
+    };
+}
+
+id!(TenantId, "ten_");
+id!(EnvironmentId, "env_");
+id!(ActionId, "act_");
+id!(DecisionId, "dec_");
+
+impl TenantId {
+    /// The same id for the same `seed`, so that creating a tenant can be retried.
+    pub fn derive(seed: &(impl Serialize + ?Sized)) -> Self {
+        Self(Uuid::from_bytes(std::array::from_fn(|index| Digest::of(seed).as_bytes()[index])))
+    }
+}
+
+impl DecisionId {
+    pub fn time(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis((self.0.as_u128() >> 80) as i64).unwrap_or_default()
+    }
+}

@@ -1,0 +1,42 @@
+//! The sizes that Dyad accepts. `docs/api.md` lists them for users.
+
+use crate::{Error, Result};
+
+pub const DEFINITION_BODY_BYTES: usize = 64 << 20;
+pub const BODY_BYTES: usize = 8 << 20;
+pub const ACTIONS: usize = 100_000;
+pub const NAME_BYTES: usize = 255;
+/// Leaves at least half of an 8,192-token context for the state, whatever the text.
+pub const ENVIRONMENT_DESCRIPTION_BYTES: usize = 4_000;
+pub const ACTION_TEXT_BYTES: usize = 32_000;
+pub const PARAMETERS_BYTES: usize = 64_000;
+pub const EXAMPLES: usize = 100;
+pub const STATE_BYTES: usize = 1 << 20;
+pub const STATE_TOKENS: usize = 32_000;
+pub const BATCH_STATES: usize = 1_000;
+pub const METADATA_BYTES: usize = 16_000;
+/// States times listed actions, in one answer.
+pub const LISTED_PROBABILITIES: usize = 1_000_000;
+
+pub fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
+    if size > limit {
+        return Err(Error::invalid(
+            field,
+            format!("`{field}` has {size} {unit}, and the limit is {limit}."),
+        ));
+    }
+    Ok(())
+}
+
+/// Checks a name or an id that a caller chose.
+pub fn check_name(field: &str, name: &str) -> Result<()> {
+    if name.trim().is_empty() {
+        return Err(Error::invalid(field, format!("`{field}` is empty. Give it some text.")));
+    }
+    if name.contains(char::is_control) {
+        let detail =
+            format!("`{field}` has a control character, such as a line break or NUL. Remove it.");
+        return Err(Error::invalid(field, detail));
+    }
+    check_size(field, name.len(), NAME_BYTES, "bytes")
+}

@@ -1,0 +1,73 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::limits::{STATE_BYTES, check_size};
+use crate::{Error, Result};
+
+/// What a decision is about: text, or any other JSON.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(transparent)]
+#[schema(example = "I was charged twice this month.")]
+pub struct State(pub Value);
+
+impl State {
+    /// The text that the models read. JSON becomes `key: value` lines, in the order given.
+    pub fn text(&self, field: &str) -> Result<String> {
+        let mut text = String::new();
+        write_value(&self.0, &mut text);
+        check_size(field, text.len(), STATE_BYTES, "bytes")?;
+        let text = text.replace("\r\n", "\n");
+        match text.trim_matches(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}') {
+            "" => Err(Error::invalid(
+                field,
+                format!("`{field}` is empty. Send the text or JSON to decide on."),
+            )),
+            text => Ok(text.to_owned()),
+        }
+    }
+}
+
+fn write_value(value: &Value, text: &mut String) {
+    let mut write_entry = |key: Option<&String>, value: &Value| {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        if let Some(key) = key {
+            text.push_str(key);
+            text.push_str(if value.is_object() || value.is_array() { ":" } else { ": " });
+        }
+        write_value(value, text);
+    };
+    match value {
+        Value::Null => {}
+        Value::Array(items) => items.iter().for_each(|item| write_entry(None, item)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, value)| write_entry(Some(key), value))
+        }
+        Value::String(string) => text.push_str(string),
+        Value::Bool(_) | Value::Number(_) => text.push_str(&value.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn json_reads_as_lines() {
+        let state =
+            State(json!({"subject": "Refund", "thread": [{"n": 1, "urgent": true}, "thanks"]}));
+        assert_eq!(
+            state.text("state").unwrap(),
+            "subject: Refund\nthread:\nn: 1\nurgent: true\nthanks"
+        );
+    }
+
+    #[test]
+    fn line_ends_and_padding_do_not_matter() {
+        assert_eq!(State(json!("\u{feff} one\r\ntwo\r\n")).text("state").unwrap(), "one\ntwo");
+    }
+}

@@ -1,0 +1,56 @@
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use dyad_domain::Digest;
+
+use crate::checkpoint::Checkpoint;
+use crate::language::LanguageModel;
+use crate::networks::Decoder;
+use crate::{Runtime, SentenceEncoder};
+
+/// Raise this with any change to prompts, texts or pooling that changes a vector.
+const FEATURE_FORMAT: u32 = 1;
+
+/// The files, beside its weights, that are read from a language model's folder if they exist.
+pub const LANGUAGE_FILES: &[&str] =
+    &["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"];
+/// The same for a sentence encoder.
+pub const SENTENCE_FILES: &[&str] =
+    &["config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"];
+
+/// The frozen networks that all tenants share.
+pub struct Backbone {
+    pub sentence: SentenceEncoder,
+    pub(crate) language: LanguageModel,
+    /// The digest of all that shapes a vector. Vectors with different ones are never mixed.
+    pub features: Digest,
+}
+
+impl Backbone {
+    pub fn load(language: &Path, sentence: &Path, runtime: Runtime) -> Result<Self> {
+        let failed = |folder: &Path| format!("cannot load the model in {}", folder.display());
+        let (language_files, sentence_files) =
+            (Checkpoint::open(language)?, Checkpoint::open(sentence)?);
+        Ok(Self {
+            sentence: SentenceEncoder::load(&sentence_files, runtime)
+                .with_context(|| failed(sentence))?,
+            language: LanguageModel::load(&language_files, runtime)
+                .with_context(|| failed(language))?,
+            features: Digest::of(&(
+                FEATURE_FORMAT,
+                runtime.arithmetic(),
+                language_files.digest(LANGUAGE_FILES)?,
+                sentence_files.digest(SENTENCE_FILES)?,
+            )),
+        })
+    }
+
+    pub fn decoder(&self) -> &dyn Decoder {
+        &*self.language.decoder
+    }
+
+    /// A state's tokens for the language model, to go between a [`crate::Prompt`]'s two parts.
+    pub fn state_tokens(&self, text: &str) -> Result<Vec<u32>> {
+        self.language.after_space(text)
+    }
+}

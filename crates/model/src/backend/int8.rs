@@ -1,0 +1,101 @@
+//! The CPU's back end: int8 linear layers and `f32` for the rest, on Dyad's own kernels.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use dyad_kernels::{self as kernels, Heads, Int8Linear, Matrix, Route};
+
+use super::{Backend, LayerNorm, Packing};
+use crate::checkpoint::Weight;
+
+pub(crate) struct Int8(pub(crate) Route);
+
+impl Backend for Int8 {
+    type Rows = Matrix;
+    type Vector = Vec<f32>;
+    type Linear = Int8Linear;
+    type Plan = Packing;
+
+    fn value_bytes(&self) -> usize {
+        size_of::<f32>()
+    }
+
+    fn vector(&self, weight: &Weight) -> Result<Vec<f32>> {
+        Ok(weight.row(0))
+    }
+
+    fn linear(&self, weights: &[Weight], biases: &[Weight]) -> Result<Int8Linear> {
+        let rows: Vec<_> = weights
+            .iter()
+            .flat_map(|weight| (0..weight.height()).map(move |row| (weight, row)))
+            .collect();
+        let bias: Vec<f32> = biases.iter().flat_map(|bias| bias.row(0)).collect();
+        let bias = (!bias.is_empty()).then_some(bias.as_slice());
+        Int8Linear::new(weights[0].width(), rows.len(), bias, |output, values| {
+            let (weight, row) = rows[output];
+            weight.read_row(row, values);
+        })
+    }
+
+    fn plan(&self, packing: &Packing) -> Result<Packing> {
+        Ok(packing.clone())
+    }
+
+    fn upload(&self, matrix: Matrix) -> Result<Matrix> {
+        Ok(matrix)
+    }
+
+    fn download(&self, x: Matrix) -> Result<Matrix> {
+        Ok(x)
+    }
+
+    fn select_rows(&self, x: &Matrix, rows: &[usize]) -> Result<Matrix> {
+        Ok(Matrix::from_rows(x.width(), rows.iter().map(|&row| x.row(row))))
+    }
+
+    fn copy_columns(&self, x: &Matrix, columns: Range<usize>) -> Result<Matrix> {
+        Ok(Matrix::from_rows(columns.len(), x.rows().map(|row| &row[columns.clone()])))
+    }
+
+    fn project(&self, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {
+        Ok(layer.forward(x, self.0))
+    }
+
+    fn add(&self, mut x: Matrix, y: &Matrix) -> Result<Matrix> {
+        kernels::add(&mut x, y);
+        Ok(x)
+    }
+
+    fn rms_norm(&self, x: &Matrix, gain: &Vec<f32>, epsilon: f32) -> Result<Matrix> {
+        Ok(kernels::rms_norm(x, gain, epsilon))
+    }
+
+    fn layer_norm(&self, mut x: Matrix, norm: &LayerNorm<Vec<f32>>) -> Result<Matrix> {
+        kernels::layer_norm(&mut x, &norm.weight, &norm.bias, norm.epsilon);
+        Ok(x)
+    }
+
+    fn gelu(&self, mut x: Matrix) -> Result<Matrix> {
+        kernels::gelu(&mut x);
+        Ok(x)
+    }
+
+    fn swiglu(&self, gate_up: &Matrix) -> Result<Matrix> {
+        Ok(kernels::swiglu(gate_up))
+    }
+
+    fn rotate(&self, mut qkv: Matrix, angles: &Matrix, heads: Heads) -> Result<Matrix> {
+        kernels::rotate(&mut qkv, angles, heads);
+        Ok(qkv)
+    }
+
+    fn attend(
+        &self,
+        qkv: &Matrix,
+        prefixes: &[&Matrix],
+        heads: Heads,
+        plan: &Packing,
+    ) -> Result<Matrix> {
+        Ok(kernels::attend(qkv, &plan.sequences, prefixes, heads, plan.causal))
+    }
+}

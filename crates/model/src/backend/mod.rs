@@ -1,0 +1,85 @@
+//! The operations that networks are written in, so that each network is written once.
+
+mod int8;
+mod torch;
+
+use std::ops::Range;
+
+use anyhow::Result;
+use dyad_kernels::{Heads, Matrix, Sequence};
+pub(crate) use int8::Int8;
+pub(crate) use torch::Torch;
+
+use crate::checkpoint::Weight;
+
+/// Where the sequences of a packed batch lie, and what each may attend to.
+#[derive(Clone)]
+pub(crate) struct Packing {
+    pub(crate) sequences: Vec<Sequence>,
+    pub(crate) prefix_lengths: Vec<usize>,
+    pub(crate) causal: bool,
+}
+
+impl Packing {
+    pub(crate) fn new(causal: bool) -> Self {
+        Self { sequences: Vec::new(), prefix_lengths: Vec::new(), causal }
+    }
+
+    pub(crate) fn push(&mut self, tokens: usize, prefix: Option<usize>) {
+        let start = self.sequences.last().map_or(0, |last| last.rows.end);
+        self.sequences.push(Sequence { rows: start..start + tokens, prefix });
+    }
+
+    /// Each row's position in its sequence, counting the prefix.
+    pub(crate) fn positions(&self) -> impl Iterator<Item = usize> {
+        self.sequences.iter().flat_map(|sequence| {
+            let start = sequence.prefix.map_or(0, |prefix| self.prefix_lengths[prefix]);
+            start..start + sequence.rows.len()
+        })
+    }
+}
+
+pub(crate) trait Backend: Send + Sync + 'static {
+    /// Activations, a token to a row.
+    type Rows: Send + Sync;
+    type Vector: Send + Sync;
+    type Linear: Send + Sync;
+    /// A [`Packing`] in the form that attention needs. One serves every layer.
+    type Plan;
+
+    /// The size of one value of `Rows`.
+    fn value_bytes(&self) -> usize;
+
+    fn vector(&self, weight: &Weight) -> Result<Self::Vector>;
+    /// One layer that gives the outputs of all `weights` side by side. `biases` may be empty.
+    fn linear(&self, weights: &[Weight], biases: &[Weight]) -> Result<Self::Linear>;
+    fn plan(&self, packing: &Packing) -> Result<Self::Plan>;
+    fn upload(&self, matrix: Matrix) -> Result<Self::Rows>;
+    fn download(&self, x: Self::Rows) -> Result<Matrix>;
+
+    fn select_rows(&self, x: &Self::Rows, rows: &[usize]) -> Result<Self::Rows>;
+    fn copy_columns(&self, x: &Self::Rows, columns: Range<usize>) -> Result<Self::Rows>;
+    fn project(&self, x: &Self::Rows, layer: &Self::Linear) -> Result<Self::Rows>;
+    fn add(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
+    fn rms_norm(&self, x: &Self::Rows, gain: &Self::Vector, epsilon: f32) -> Result<Self::Rows>;
+    fn layer_norm(&self, x: Self::Rows, norm: &LayerNorm<Self::Vector>) -> Result<Self::Rows>;
+    fn gelu(&self, x: Self::Rows) -> Result<Self::Rows>;
+    /// See [`dyad_kernels::swiglu`].
+    fn swiglu(&self, gate_up: &Self::Rows) -> Result<Self::Rows>;
+    /// See [`dyad_kernels::rotate`].
+    fn rotate(&self, qkv: Self::Rows, angles: &Self::Rows, heads: Heads) -> Result<Self::Rows>;
+    /// See [`dyad_kernels::attend`].
+    fn attend(
+        &self,
+        qkv: &Self::Rows,
+        prefixes: &[&Self::Rows],
+        heads: Heads,
+        plan: &Self::Plan,
+    ) -> Result<Self::Rows>;
+}
+
+pub(crate) struct LayerNorm<Vector> {
+    pub(crate) weight: Vector,
+    pub(crate) bias: Vector,
+    pub(crate) epsilon: f32,
+}

@@ -1,0 +1,81 @@
+//! The language block: the frozen model's last hidden state, scored by rows of its own LM head.
+
+mod readout;
+mod template;
+
+use anyhow::Result;
+use dyad_domain::Digest;
+use dyad_kernels::{add_scaled, dot};
+pub(crate) use readout::Readout;
+use template::ChatTemplate;
+
+use crate::Runtime;
+use crate::checkpoint::Checkpoint;
+use crate::networks::Decoder;
+use crate::tokens::Tokenizer;
+
+/// The tokens around a state.
+pub struct Prompt {
+    /// Comes before the state, so its keys and values can be cached.
+    pub prefix: Vec<u32>,
+    pub prefix_digest: Digest,
+    pub suffix: Vec<u32>,
+}
+
+pub(crate) struct LanguageModel {
+    pub(crate) decoder: Box<dyn Decoder>,
+    tokenizer: Tokenizer,
+    template: ChatTemplate,
+    space: Vec<u32>,
+    mean_row: Vec<f32>,
+    /// The usual length of a row of the LM head, after the mean row is taken from it.
+    row_length: f32,
+}
+
+impl LanguageModel {
+    pub(crate) fn load(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
+        let tokenizer = Tokenizer::load(checkpoint)?;
+        let template = ChatTemplate::load(checkpoint, &tokenizer)?;
+        let decoder = runtime.load_decoder(checkpoint)?;
+        let sample = || (0..decoder.vocabulary() as u32).step_by(16);
+        let share = (sample().count() as f32).recip();
+        let mut mean_row = vec![0.0; decoder.width()];
+        sample().for_each(|token| add_scaled(&mut mean_row, &decoder.head_row(token), share));
+        let lengths = sample().map(|token| {
+            let mut row = decoder.head_row(token);
+            add_scaled(&mut row, &mean_row, -1.0);
+            dot(&row, &row).sqrt()
+        });
+        let (row_length, space) = (lengths.sum::<f32>() * share, tokenizer.plain(" ")?);
+        Ok(Self { row_length, space, decoder, tokenizer, template, mean_row })
+    }
+
+    /// A conversation in which the state follows `user`.
+    fn prompt(&self, system: &str, user: &str, suffix: Vec<u32>) -> Result<Prompt> {
+        let ChatTemplate { before_system, before_user, .. } = &self.template;
+        let (system, user) = (self.tokenizer.plain(system)?, self.tokenizer.plain(user)?);
+        let prefix = [&before_system[..], &system, before_user, &user].concat();
+        Ok(Prompt { prefix_digest: Digest::of(&prefix), prefix, suffix })
+    }
+
+    /// The weighted sum of the tokens' rows of the LM head, each less the mean row.
+    fn head_rows(&self, tokens: impl IntoIterator<Item = (u32, f32)>) -> Vec<f32> {
+        let mut sum = vec![0.0; self.decoder.width()];
+        for (token, weight) in tokens {
+            add_scaled(&mut sum, &self.decoder.head_row(token), weight);
+            add_scaled(&mut sum, &self.mean_row, -weight);
+        }
+        sum
+    }
+
+    /// The tokens of `text` as it is written after a space.
+    pub(crate) fn after_space(&self, text: &str) -> Result<Vec<u32>> {
+        self.tokenizer.plain(&format!(" {text}"))
+    }
+
+    /// The token that `word` begins with. Some tokenizers give the space before a digit its own.
+    fn word_token(&self, word: &str) -> Result<Option<u32>> {
+        let tokens = self.after_space(word)?;
+        Ok(tokens.strip_prefix(&self.space[..]).unwrap_or(&tokens).first().copied())
+    }
+}

@@ -1,0 +1,168 @@
+use anyhow::{Result, ensure};
+use dyad_kernels::{Heads, Matrix};
+use serde::Deserialize;
+
+use super::{Encoder, check_tokens, checked_heads};
+use crate::backend::{Backend, LayerNorm, Packing};
+use crate::checkpoint::{Checkpoint, Weight};
+
+#[derive(Deserialize)]
+struct Config {
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    vocab_size: usize,
+    type_vocab_size: usize,
+    max_position_embeddings: usize,
+    layer_norm_eps: f32,
+    hidden_act: String,
+    position_embedding_type: Option<String>,
+}
+
+struct Layer<B: Backend> {
+    query_key_value: B::Linear,
+    attention_output: B::Linear,
+    attention_norm: LayerNorm<B::Vector>,
+    intermediate: B::Linear,
+    output: B::Linear,
+    output_norm: LayerNorm<B::Vector>,
+}
+
+struct Loader<'a, B> {
+    backend: &'a B,
+    checkpoint: &'a Checkpoint,
+    config: &'a Config,
+}
+
+impl<B: Backend> Loader<'_, B> {
+    fn table(&self, name: &str, height: usize) -> Result<Weight> {
+        let name = format!("embeddings.{name}_embeddings.weight");
+        Ok(self.checkpoint.weight(&name, &[height, self.config.hidden_size])?.detached())
+    }
+
+    fn norm(&self, module: &str) -> Result<LayerNorm<B::Vector>> {
+        let vector = |part| {
+            let name = format!("{module}.LayerNorm.{part}");
+            self.backend.vector(&self.checkpoint.weight(&name, &[self.config.hidden_size])?)
+        };
+        Ok(LayerNorm {
+            weight: vector("weight")?,
+            bias: vector("bias")?,
+            epsilon: self.config.layer_norm_eps,
+        })
+    }
+
+    fn layer(&self, index: usize) -> Result<Layer<B>> {
+        let (hidden, inner) = (self.config.hidden_size, self.config.intermediate_size);
+        let layer = format!("encoder.layer.{index}");
+        let linear = |modules: &[&str], outputs: usize, inputs: usize| {
+            let parts = |part: &str, shape: &[usize]| -> Result<Vec<Weight>> {
+                modules
+                    .iter()
+                    .map(|module| {
+                        self.checkpoint.weight(&format!("{layer}.{module}.{part}"), shape)
+                    })
+                    .collect()
+            };
+            self.backend.linear(&parts("weight", &[outputs, inputs])?, &parts("bias", &[outputs])?)
+        };
+        let attention = ["attention.self.query", "attention.self.key", "attention.self.value"];
+        Ok(Layer {
+            query_key_value: linear(&attention, hidden, hidden)?,
+            attention_output: linear(&["attention.output.dense"], hidden, hidden)?,
+            attention_norm: self.norm(&format!("{layer}.attention.output"))?,
+            intermediate: linear(&["intermediate.dense"], inner, hidden)?,
+            output: linear(&["output.dense"], hidden, inner)?,
+            output_norm: self.norm(&format!("{layer}.output"))?,
+        })
+    }
+}
+
+pub(crate) struct Bert<B: Backend> {
+    backend: B,
+    config: Config,
+    heads: Heads,
+    word_embeddings: Weight,
+    position_embeddings: Weight,
+    first_token_type: Vec<f32>,
+    embedding_norm: LayerNorm<B::Vector>,
+    layers: Vec<Layer<B>>,
+}
+
+impl<B: Backend> Bert<B> {
+    pub(crate) fn load(backend: B, checkpoint: &Checkpoint) -> Result<Self> {
+        let config: Config = checkpoint.config("bert")?;
+        ensure!(
+            config.hidden_act == "gelu",
+            "the activation `{}` is not supported",
+            config.hidden_act
+        );
+        let positions = config.position_embedding_type.as_deref().unwrap_or("absolute");
+        ensure!(
+            positions == "absolute",
+            "position embeddings of type `{positions}` are not supported"
+        );
+        let count = config.num_attention_heads;
+        let loader = Loader { backend: &backend, checkpoint, config: &config };
+        Ok(Self {
+            heads: checked_heads(count, count, config.hidden_size / count.max(1))?,
+            word_embeddings: loader.table("word", config.vocab_size)?,
+            position_embeddings: loader.table("position", config.max_position_embeddings)?,
+            first_token_type: loader.table("token_type", config.type_vocab_size)?.row(0),
+            embedding_norm: loader.norm("embeddings")?,
+            layers: (0..config.num_hidden_layers)
+                .map(|index| loader.layer(index))
+                .collect::<Result<_>>()?,
+            config,
+            backend,
+        })
+    }
+
+    fn embed(&self, token: u32, position: usize) -> Vec<f32> {
+        let mut row = self.word_embeddings.row(token as usize);
+        let position = self.position_embeddings.row(position);
+        for ((value, kind), position) in row.iter_mut().zip(&self.first_token_type).zip(position) {
+            *value += kind + position;
+        }
+        row
+    }
+}
+
+impl<B: Backend> Encoder for Bert<B> {
+    fn context(&self) -> usize {
+        self.config.max_position_embeddings
+    }
+
+    fn width(&self) -> usize {
+        self.config.hidden_size
+    }
+
+    fn token_states(&self, batch: &[&[u32]]) -> Result<Matrix> {
+        let backend = &self.backend;
+        let mut packing = Packing::new(false);
+        for tokens in batch {
+            check_tokens(tokens, self.context(), self.config.vocab_size)?;
+            packing.push(tokens.len(), None);
+        }
+        let plan = backend.plan(&packing)?;
+        let embedded = batch.iter().copied().flatten().zip(packing.positions());
+        let x = Matrix::from_rows(self.width(), embedded.map(|(&token, at)| self.embed(token, at)));
+        let mut x = backend.layer_norm(backend.upload(x)?, &self.embedding_norm)?;
+
+        for layer in &self.layers {
+            let mixed = backend.attend(
+                &backend.project(&x, &layer.query_key_value)?,
+                &[],
+                self.heads,
+                &plan,
+            )?;
+            x = backend.add(x, &backend.project(&mixed, &layer.attention_output)?)?;
+            x = backend.layer_norm(x, &layer.attention_norm)?;
+            let inner = backend.gelu(backend.project(&x, &layer.intermediate)?)?;
+            x = backend.add(x, &backend.project(&inner, &layer.output)?)?;
+            x = backend.layer_norm(x, &layer.output_norm)?;
+        }
+        backend.download(x)
+    }
+}

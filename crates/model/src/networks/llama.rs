@@ -1,0 +1,235 @@
+use anyhow::{Context, Result, ensure};
+use dyad_kernels::{Heads, Matrix};
+use serde::Deserialize;
+
+use super::{Continuation, Decoder, Prefix, check_tokens, checked_heads};
+use crate::backend::{Backend, Packing};
+use crate::checkpoint::{Checkpoint, Weight};
+
+#[derive(Deserialize)]
+struct Config {
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_hidden_layers: usize,
+    num_attention_heads: usize,
+    num_key_value_heads: Option<usize>,
+    head_dim: Option<usize>,
+    vocab_size: usize,
+    max_position_embeddings: usize,
+    rms_norm_eps: f32,
+    hidden_act: String,
+    rope_theta: Option<f32>,
+    rope_scaling: Option<Rope>,
+    /// Where transformers 5 saves the two above.
+    rope_parameters: Option<Rope>,
+    #[serde(default)]
+    tie_word_embeddings: bool,
+    #[serde(default)]
+    attention_bias: bool,
+    #[serde(default)]
+    mlp_bias: bool,
+}
+
+#[derive(Deserialize)]
+struct Rope {
+    rope_type: Option<String>,
+    #[serde(rename = "type")]
+    older_type: Option<String>,
+    rope_theta: Option<f32>,
+}
+
+impl Config {
+    fn rotary_frequencies(&self, head_size: usize) -> Result<Vec<f32>> {
+        let rope = self.rope_parameters.as_ref().or(self.rope_scaling.as_ref());
+        let kind = rope.and_then(|rope| rope.rope_type.as_deref().or(rope.older_type.as_deref()));
+        let kind = kind.unwrap_or("default");
+        ensure!(kind == "default", "rotary scaling of type `{kind}` is not supported");
+        let theta = rope.and_then(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(10_000.0);
+        Ok((0..head_size)
+            .step_by(2)
+            .map(|i| theta.powf(i as f32 / head_size as f32).recip())
+            .collect())
+    }
+}
+
+struct Layer<B: Backend> {
+    input_layernorm: B::Vector,
+    qkv_proj: B::Linear,
+    o_proj: B::Linear,
+    post_attention_layernorm: B::Vector,
+    gate_up_proj: B::Linear,
+    down_proj: B::Linear,
+}
+
+impl<B: Backend> Layer<B> {
+    fn load(
+        backend: &B,
+        checkpoint: &Checkpoint,
+        config: &Config,
+        heads: Heads,
+        index: usize,
+    ) -> Result<Self> {
+        let (hidden, inner) = (config.hidden_size, config.intermediate_size);
+        let (query_width, key_width) = (heads.query_width(), heads.key_width());
+        let weight = |name: &str, shape: &[usize]| {
+            checkpoint.weight(&format!("model.layers.{index}.{name}.weight"), shape)
+        };
+        let qkv = [
+            weight("self_attn.q_proj", &[query_width, hidden])?,
+            weight("self_attn.k_proj", &[key_width, hidden])?,
+            weight("self_attn.v_proj", &[key_width, hidden])?,
+        ];
+        let gate_up =
+            [weight("mlp.gate_proj", &[inner, hidden])?, weight("mlp.up_proj", &[inner, hidden])?];
+        Ok(Self {
+            input_layernorm: backend.vector(&weight("input_layernorm", &[hidden])?)?,
+            qkv_proj: backend.linear(&qkv, &[])?,
+            o_proj: backend.linear(&[weight("self_attn.o_proj", &[hidden, query_width])?], &[])?,
+            post_attention_layernorm: backend
+                .vector(&weight("post_attention_layernorm", &[hidden])?)?,
+            gate_up_proj: backend.linear(&gate_up, &[])?,
+            down_proj: backend.linear(&[weight("mlp.down_proj", &[hidden, inner])?], &[])?,
+        })
+    }
+}
+
+pub(crate) struct Llama<B: Backend> {
+    backend: B,
+    config: Config,
+    heads: Heads,
+    frequencies: Vec<f32>,
+    embed_tokens: Weight,
+    layers: Vec<Layer<B>>,
+    norm: B::Vector,
+    lm_head: Weight,
+}
+
+impl<B: Backend> Llama<B> {
+    pub(crate) fn load(backend: B, checkpoint: &Checkpoint) -> Result<Self> {
+        let config: Config = checkpoint.config("llama")?;
+        ensure!(
+            config.hidden_act == "silu",
+            "the activation `{}` is not supported",
+            config.hidden_act
+        );
+        ensure!(!config.attention_bias && !config.mlp_bias, "layers with biases are not supported");
+        let (hidden, queries) = (config.hidden_size, config.num_attention_heads);
+        let size = config.head_dim.unwrap_or(hidden / queries.max(1));
+        let heads = checked_heads(queries, config.num_key_value_heads.unwrap_or(queries), size)?;
+        let table =
+            |name| checkpoint.weight(name, &[config.vocab_size, hidden]).map(Weight::detached);
+        let embed_tokens = table("model.embed_tokens.weight")?;
+        Ok(Self {
+            frequencies: config.rotary_frequencies(size)?,
+            layers: (0..config.num_hidden_layers)
+                .map(|index| Layer::load(&backend, checkpoint, &config, heads, index))
+                .collect::<Result<_>>()?,
+            norm: backend.vector(&checkpoint.weight("model.norm.weight", &[hidden])?)?,
+            lm_head: if config.tie_word_embeddings {
+                embed_tokens.clone()
+            } else {
+                table("lm_head.weight")?
+            },
+            embed_tokens,
+            heads,
+            config,
+            backend,
+        })
+    }
+
+    /// The final hidden state of each sequence's last token. `on_qkv` sees each layer's rotated
+    /// queries, keys and values.
+    fn forward(
+        &self,
+        tokens: &[u32],
+        packing: &Packing,
+        prefixes: &[&[B::Rows]],
+        mut on_qkv: impl FnMut(&B::Rows) -> Result<()>,
+    ) -> Result<B::Rows> {
+        let (backend, heads, epsilon) = (&self.backend, self.heads, self.config.rms_norm_eps);
+        let plan = backend.plan(packing)?;
+        let angles = backend
+            .upload(Matrix::from_rows(heads.size, packing.positions().map(|at| self.angles(at))))?;
+        let embedded = tokens.iter().map(|&token| self.embed_tokens.row(token as usize));
+        let mut x = backend.upload(Matrix::from_rows(self.width(), embedded))?;
+
+        for (index, layer) in self.layers.iter().enumerate() {
+            let normed = backend.rms_norm(&x, &layer.input_layernorm, epsilon)?;
+            let qkv = backend.rotate(backend.project(&normed, &layer.qkv_proj)?, &angles, heads)?;
+            on_qkv(&qkv)?;
+            let past: Vec<_> = prefixes.iter().map(|layers| &layers[index]).collect();
+            let mut mixed = backend.attend(&qkv, &past, heads, &plan)?;
+            if index + 1 == self.layers.len() {
+                // Nothing reads the other rows from here on.
+                let ends: Vec<_> =
+                    packing.sequences.iter().map(|sequence| sequence.rows.end - 1).collect();
+                (x, mixed) = (backend.select_rows(&x, &ends)?, backend.select_rows(&mixed, &ends)?);
+            }
+            x = backend.add(x, &backend.project(&mixed, &layer.o_proj)?)?;
+            let normed = backend.rms_norm(&x, &layer.post_attention_layernorm, epsilon)?;
+            let gated = backend.swiglu(&backend.project(&normed, &layer.gate_up_proj)?)?;
+            x = backend.add(x, &backend.project(&gated, &layer.down_proj)?)?;
+        }
+        backend.rms_norm(&x, &self.norm, epsilon)
+    }
+
+    fn angles(&self, position: usize) -> Vec<f32> {
+        let angles = || self.frequencies.iter().map(move |frequency| position as f32 * frequency);
+        angles().map(f32::cos).chain(angles().map(f32::sin)).collect()
+    }
+}
+
+impl<B: Backend> Decoder for Llama<B> {
+    fn context(&self) -> usize {
+        self.config.max_position_embeddings
+    }
+
+    fn width(&self) -> usize {
+        self.config.hidden_size
+    }
+
+    fn vocabulary(&self) -> usize {
+        self.config.vocab_size
+    }
+
+    fn head_row(&self, token: u32) -> Vec<f32> {
+        self.lm_head.row(token as usize)
+    }
+
+    fn prefill(&self, tokens: &[u32]) -> Result<Prefix> {
+        check_tokens(tokens, self.context(), self.config.vocab_size)?;
+        let mut packing = Packing::new(true);
+        packing.push(tokens.len(), None);
+        let columns =
+            self.heads.query_width()..self.heads.query_width() + 2 * self.heads.key_width();
+        let mut layers = Vec::new();
+        self.forward(tokens, &packing, &[], |qkv| {
+            layers.push(self.backend.copy_columns(qkv, columns.clone())?);
+            Ok(())
+        })?;
+        let bytes = layers.len() * tokens.len() * columns.len() * self.backend.value_bytes();
+        Ok(Prefix { layers: Box::new(layers), tokens: tokens.len(), bytes })
+    }
+
+    fn last_states(&self, batch: &[Continuation]) -> Result<Matrix> {
+        let mut packing = Packing::new(true);
+        let mut distinct: Vec<&[B::Rows]> = Vec::new();
+        for Continuation { prefix, tokens } in batch {
+            check_tokens(tokens, self.context() - prefix.tokens, self.config.vocab_size)?;
+            let layers =
+                prefix.layers.downcast_ref::<Vec<B::Rows>>().context("another decoder's prefix")?;
+            let index = distinct
+                .iter()
+                .position(|known| std::ptr::eq(*known, &layers[..]))
+                .unwrap_or_else(|| {
+                    distinct.push(layers);
+                    packing.prefix_lengths.push(prefix.tokens);
+                    distinct.len() - 1
+                });
+            packing.push(tokens.len(), Some(index));
+        }
+        let tokens: Vec<u32> =
+            batch.iter().flat_map(|continuation| continuation.tokens).copied().collect();
+        self.backend.download(self.forward(&tokens, &packing, &distinct, |_| Ok(()))?)
+    }
+}

@@ -1,0 +1,78 @@
+//! The frozen transformers. They hold no request state, so any thread may run them.
+
+mod bert;
+mod llama;
+
+use std::any::Any;
+
+use anyhow::{Result, ensure};
+pub(crate) use bert::Bert;
+use dyad_kernels::{Heads, Matrix};
+pub(crate) use llama::Llama;
+
+/// The keys and values of a prompt's beginning, on the device of the decoder that made them.
+pub struct Prefix {
+    layers: Box<dyn Any + Send + Sync>,
+    pub tokens: usize,
+    pub bytes: usize,
+}
+
+/// Tokens that follow a prefix.
+pub struct Continuation<'a> {
+    pub prefix: &'a Prefix,
+    pub tokens: &'a [u32],
+}
+
+/// A causal language model.
+pub trait Decoder: Send + Sync {
+    /// The most tokens that a prefix and its continuation may have together.
+    fn context(&self) -> usize;
+
+    fn width(&self) -> usize;
+
+    fn vocabulary(&self) -> usize;
+
+    /// The row of the LM head that scores `token`.
+    fn head_row(&self, token: u32) -> Vec<f32>;
+
+    fn prefill(&self, tokens: &[u32]) -> Result<Prefix>;
+
+    /// The final hidden state at the end of each continuation.
+    fn last_states(&self, batch: &[Continuation]) -> Result<Matrix>;
+}
+
+/// A bidirectional text encoder.
+pub trait Encoder: Send + Sync {
+    fn context(&self) -> usize;
+
+    fn width(&self) -> usize;
+
+    /// The final hidden state of every token, sequence after sequence.
+    fn token_states(&self, batch: &[&[u32]]) -> Result<Matrix>;
+}
+
+fn checked_heads(queries: usize, keys: usize, size: usize) -> Result<Heads> {
+    let step = Heads::SIZE_STEP;
+    ensure!(
+        size > 0 && size.is_multiple_of(step),
+        "the head size, {size}, is not a multiple of {step}"
+    );
+    ensure!(
+        keys > 0 && queries.is_multiple_of(keys),
+        "{queries} heads cannot share {keys} key heads"
+    );
+    Ok(Heads { queries, keys, size })
+}
+
+fn check_tokens(tokens: &[u32], room: usize, vocabulary: usize) -> Result<()> {
+    ensure!(
+        (1..=room).contains(&tokens.len()),
+        "{} tokens is not between 1 and {room}",
+        tokens.len()
+    );
+    ensure!(
+        tokens.iter().all(|&token| (token as usize) < vocabulary),
+        "the tokenizer gave a token that the model does not have"
+    );
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The sentence block: a small encoder whose vectors can be compared without training.
+
+mod passages;
+mod quoting;
+
+use anyhow::{Result, bail, ensure};
+use dyad_kernels::{Matrix, add_scaled, normalise};
+pub use passages::Passages;
+use serde::Deserialize;
+
+use crate::Runtime;
+use crate::checkpoint::Checkpoint;
+use crate::networks::Encoder;
+use crate::tokens::Tokenizer;
+
+#[derive(Deserialize)]
+struct Settings {
+    max_seq_length: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct Pooling {
+    #[serde(default)]
+    pooling_mode_cls_token: bool,
+    #[serde(default)]
+    pooling_mode_mean_tokens: bool,
+}
+
+pub struct SentenceEncoder {
+    encoder: Box<dyn Encoder>,
+    tokenizer: Tokenizer,
+    frame: [u32; 2],
+    /// The most tokens of text that the encoder was trained to read at once.
+    window: usize,
+    reads_first_token: bool,
+}
+
+impl SentenceEncoder {
+    pub(crate) fn load(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
+        let (encoder, tokenizer) =
+            (runtime.load_encoder(checkpoint)?, Tokenizer::load(checkpoint)?);
+        let [start, end] = tokenizer.frame()?[..] else {
+            bail!("the tokenizer does not frame a text with two tokens")
+        };
+        let trained = checkpoint
+            .optional_json::<Settings>("sentence_bert_config.json")?
+            .and_then(|s| s.max_seq_length);
+        let pooling = checkpoint.optional_json::<Pooling>("1_Pooling/config.json")?;
+        ensure!(
+            pooling.as_ref().is_none_or(|p| p.pooling_mode_cls_token != p.pooling_mode_mean_tokens),
+            "only mean pooling and first-token pooling are supported"
+        );
+        Ok(Self {
+            window: trained.unwrap_or(usize::MAX).min(encoder.context()) - 2,
+            reads_first_token: pooling.is_some_and(|pooling| pooling.pooling_mode_cls_token),
+            frame: [start, end],
+            encoder,
+            tokenizer,
+        })
+    }
+
+    pub fn width(&self) -> usize {
+        self.encoder.width()
+    }
+
+    fn framed(&self, tokens: &[u32]) -> Vec<u32> {
+        [&self.frame[..1], tokens, &self.frame[1..]].concat()
+    }
+
+    /// Cuts an action's texts into inputs for [`Self::embed`], each with its weight in the action's
+    /// vector. Every text counts the same, however long it is.
+    pub fn action_windows(&self, texts: &[String]) -> Result<Vec<(Vec<u32>, f32)>> {
+        let mut windows = Vec::new();
+        for text in texts {
+            let tokens = self.tokenizer.plain(text)?;
+            if tokens.is_empty() {
+                windows.push((self.framed(&[]), 1.0));
+            }
+            let share = |window: &[u32]| window.len() as f32 / tokens.len() as f32;
+            windows.extend(
+                tokens.chunks(self.window).map(|window| (self.framed(window), share(window))),
+            );
+        }
+        Ok(windows)
+    }
+
+    /// The unit vector in the direction of the weighted sum.
+    pub fn blend<'a>(&self, vectors: impl IntoIterator<Item = (&'a [f32], f32)>) -> Vec<f32> {
+        let mut sum = vec![0.0; self.width()];
+        vectors.into_iter().for_each(|(vector, weight)| add_scaled(&mut sum, vector, weight));
+        normalise(&mut sum);
+        sum
+    }
+
+    /// A unit vector for each window.
+    pub fn embed(&self, windows: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
+        let states: Matrix = self.encoder.token_states(windows)?;
+        let mut start = 0;
+        let pooled = windows.iter().map(|window| {
+            let rows = start..start + if self.reads_first_token { 1 } else { window.len() };
+            start += window.len();
+            self.blend(rows.map(|row| (states.row(row), 1.0)))
+        });
+        Ok(pooled.collect())
+    }
+}
