@@ -1,0 +1,13 @@
+//! Postgres and Redis as children of this process, for a deployment on one machine.
+//!
+//! Each listens only on a Unix socket in its own private folder, is restarted if it dies, and is
+//! stopped by the kernel if this process is killed.
+
+mod child;
+mod postgres;
+mod redis;
+mod supervisor;
+
+pub use postgres::start_postgres;
+pub use redis::start_redis;
+pub use supervisor::Datastore;

@@ -1,0 +1,61 @@
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::child;
+use crate::supervisor::{Datastore, Folder, Server};
+
+/// Starts Postgres on the cluster in `path`, creating it the first time.
+pub async fn start_postgres(path: &Path) -> Result<Datastore> {
+    if !path.exists() {
+        create_cluster(path).await?;
+    }
+    let folder = Folder::open(path)?;
+    let (path, alias) = (folder.path.clone(), folder.alias());
+    let server = Server {
+        program: "postgres",
+        arguments: &[
+            "-D",
+            ".",
+            "-c",
+            "listen_addresses=",
+            "-c",
+            "unix_socket_directories=/proc/self/cwd",
+        ],
+        url: format!("postgres://dyad@localhost:5432/postgres?sslmode=disable&host={alias}"),
+        folder,
+    };
+    let is_ready = async || {
+        let mut check = child::command("pg_isready", &path);
+        check.args(["--quiet", "--host=/proc/self/cwd", "--username=dyad", "--dbname=postgres"]);
+        check.status().await.is_ok_and(|status| status.success())
+    };
+    server.start(is_ready).await
+}
+
+/// Builds the cluster beside `path` and then renames it, so an interrupted start leaves no half.
+async fn create_cluster(path: &Path) -> Result<()> {
+    let draft = path.with_extension("new");
+    if draft.exists() {
+        fs::remove_dir_all(&draft)?;
+    }
+    let mut initdb = child::command("initdb", &Folder::open(&draft)?.path);
+    // Only the folder's owner can reach the socket, so no password is needed.
+    initdb.args([
+        "--pgdata=.",
+        "--username=dyad",
+        "--auth=trust",
+        "--encoding=UTF8",
+        "--no-locale",
+        "--data-checksums",
+    ]);
+    let output =
+        initdb.output().await.context("cannot run `initdb`; `cargo xtask setup` installs it")?;
+    ensure!(
+        output.status.success(),
+        "`initdb` failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(fs::rename(draft, path)?)
+}

@@ -1,0 +1,30 @@
+use std::path::Path;
+
+use anyhow::Result;
+use tokio::net::UnixStream;
+
+use crate::supervisor::{Datastore, Folder, Server};
+
+/// Starts Redis in `path`. It keeps a snapshot there, so a restart need not encode actions again.
+pub async fn start_redis(path: &Path) -> Result<Datastore> {
+    let folder = Folder::open(path)?;
+    let socket = format!("{}/redis.sock", folder.alias());
+    #[rustfmt::skip]
+    let arguments = &[
+        "--port", "0",
+        "--unixsocket", "redis.sock",
+        "--save", "300 1",
+        "--maxmemory", "2gb",
+        "--maxmemory-policy", "volatile-lru",
+        // All of it can be rebuilt, so a full disk must not block writes or a shutdown.
+        "--stop-writes-on-bgsave-error", "no",
+        "--shutdown-on-sigint", "force",
+    ];
+    let server = Server {
+        program: "redis-server",
+        arguments,
+        url: format!("redis+unix://{socket}"),
+        folder,
+    };
+    server.start(async || UnixStream::connect(&socket).await.is_ok()).await
+}

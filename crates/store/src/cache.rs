@@ -1,0 +1,112 @@
+//! Redis: vectors that took a forward pass to make, and notices between replicas.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use dyad_domain::{Digest, EnvironmentName, TenantId};
+use futures::{Stream, StreamExt};
+use redis::aio::{ConnectionManager, ConnectionManagerConfig};
+use redis::{AsyncCommands, Client, Expiry};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+/// Vectors of actions that were edited away go after this long. Reading one renews it.
+const VECTOR_SECONDS: u64 = 90 * 24 * 3600;
+const LIFE_KEY: &str = "dyad:life";
+const CHANGES_CHANNEL: &str = "dyad:changes";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EnvironmentChanged {
+    pub tenant: TenantId,
+    pub name: EnvironmentName,
+}
+
+/// Every method fails quickly while Redis is away, and callers go on without it.
+#[derive(Clone)]
+pub struct Cache {
+    client: Client,
+    connection: ConnectionManager,
+}
+
+#[derive(clap::Args)]
+pub struct CacheOptions {
+    /// Redis 6.2 or later, such as redis://host:6379
+    #[arg(long, env = "DYAD_REDIS_URL", hide_env_values = true)]
+    pub redis_url: SecretString,
+}
+
+impl CacheOptions {
+    /// Connects on first use, so a service can start while Redis is away.
+    pub fn open(&self) -> Result<Cache> {
+        let client =
+            Client::open(self.redis_url.expose_secret()).context("the Redis URL is not valid")?;
+        let config = ConnectionManagerConfig::new()
+            .set_number_of_retries(0)
+            .set_connection_timeout(Some(Duration::from_secs(1)))
+            .set_response_timeout(Some(Duration::from_secs(2)));
+        Ok(Cache {
+            connection: ConnectionManager::new_lazy_with_config(client.clone(), config)?,
+            client,
+        })
+    }
+}
+
+impl Cache {
+    /// The vector of each of `contents` under the model with these `features`, where there is one.
+    pub async fn vectors(
+        &self,
+        tenant: TenantId,
+        features: Digest,
+        contents: &[Digest],
+    ) -> Result<Vec<Option<Vec<f32>>>> {
+        let mut pipeline = redis::pipe();
+        for content in contents {
+            pipeline.get_ex(vector_key(tenant, features, *content), Expiry::EX(VECTOR_SECONDS));
+        }
+        let found: Vec<Option<Vec<u8>>> =
+            pipeline.query_async(&mut self.connection.clone()).await?;
+        let floats =
+            |bytes: Vec<u8>| bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+        Ok(found.into_iter().map(|bytes| bytes.map(floats)).collect())
+    }
+
+    pub async fn store_vectors(
+        &self,
+        tenant: TenantId,
+        features: Digest,
+        vectors: &[(Digest, &[f32])],
+    ) -> Result<()> {
+        let mut pipeline = redis::pipe();
+        for (content, vector) in vectors {
+            let bytes: Vec<u8> = vector.iter().flat_map(|value| value.to_le_bytes()).collect();
+            pipeline.set_ex(vector_key(tenant, features, *content), bytes, VECTOR_SECONDS).ignore();
+        }
+        Ok(pipeline.exec_async(&mut self.connection.clone()).await?)
+    }
+
+    /// A token that changes whenever Redis has lost its data.
+    pub async fn life(&self) -> Result<String> {
+        let mut pipeline = redis::pipe();
+        pipeline.set_nx(LIFE_KEY, uuid::Uuid::now_v7().to_string()).ignore().get(LIFE_KEY);
+        let (life,) = pipeline.query_async(&mut self.connection.clone()).await?;
+        Ok(life)
+    }
+
+    pub async fn announce(&self, change: &EnvironmentChanged) -> Result<()> {
+        Ok(self.connection.clone().publish(CHANGES_CHANNEL, serde_json::to_string(change)?).await?)
+    }
+
+    /// Ends when the connection does.
+    pub async fn changes(&self) -> Result<impl Stream<Item = EnvironmentChanged> + use<>> {
+        let mut subscription = self.client.get_async_pubsub().await?;
+        subscription.subscribe(CHANGES_CHANNEL).await?;
+        let messages = subscription.into_on_message();
+        Ok(messages.filter_map(|message| async move {
+            serde_json::from_slice(message.get_payload_bytes()).ok()
+        }))
+    }
+}
+
+fn vector_key(tenant: TenantId, features: Digest, content: Digest) -> String {
+    format!("dyad:vector:{tenant}:{features}:{content}")
+}

@@ -1,0 +1,164 @@
+//! The decision log.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+use dyad_domain::{ActionId, Decision, DecisionId, Digest, EnvironmentId, LoggedDecision, Result};
+use serde_json::json;
+
+use super::{Database, TenantTx, failed, from_json, to_json};
+
+/// A decision to log. Its texts are JSON.
+pub struct NewDecision {
+    pub decision: Decision,
+    pub environment: EnvironmentId,
+    pub features: Digest,
+    pub allowed: Option<(Digest, Arc<[ActionId]>)>,
+    pub action: ActionId,
+    pub propensity: f64,
+    pub state: String,
+    pub metadata: Option<Arc<str>>,
+    pub keys: Option<DecisionKeys>,
+}
+
+impl NewDecision {
+    pub fn approximate_bytes(&self) -> usize {
+        512 + self.state.len()
+            + self.metadata.as_deref().map_or(0, str::len)
+            + 64 * self.decision.probabilities.len()
+    }
+}
+
+/// What a repeated request finds its decision by.
+#[derive(Clone, Debug)]
+pub struct DecisionKeys {
+    pub external_id: Option<String>,
+    /// Of the state and the allowed actions.
+    pub input: Digest,
+    /// The `Idempotency-Key` and the digest of the request that carried it.
+    pub idempotency: Option<(String, Digest)>,
+    /// The state's place in that request.
+    pub position: usize,
+}
+
+pub struct KeyedDecision {
+    pub decision: Decision,
+    pub keys: DecisionKeys,
+}
+
+impl Database {
+    pub async fn create_log_partition(&self, day: NaiveDate) -> Result<()> {
+        let mut tx = self.begin("").await?;
+        sqlx::query!("SELECT create_decision_partition($1)", day)
+            .execute(&mut *tx)
+            .await
+            .map_err(failed)?;
+        tx.commit().await.map_err(failed)
+    }
+}
+
+impl TenantTx {
+    /// Returns the ids that were logged: all but those whose keys another decision already has.
+    pub async fn log_decisions(
+        &mut self,
+        decisions: &[&NewDecision],
+    ) -> Result<HashSet<DecisionId>> {
+        let mut allowed_sets = BTreeMap::new();
+        let mut rows = Vec::new();
+        for new in decisions {
+            let allowed_digest = new.allowed.as_ref().map(|(digest, ids)| {
+                allowed_sets
+                    .entry(digest.to_string())
+                    .or_insert_with(|| ids.iter().map(|id| id.0).collect::<Vec<_>>());
+                digest
+            });
+            let keys = new.keys.as_ref();
+            let (idempotency_key, request_digest) =
+                keys.and_then(|keys| keys.idempotency.clone()).unzip();
+            rows.push(json!({
+                "id": new.decision.id.0,
+                "environment_id": new.environment.0,
+                "version": new.decision.version,
+                "features": new.features,
+                "allowed_digest": allowed_digest,
+                "action_id": new.action.0,
+                "propensity": new.propensity,
+                "state": new.state,
+                "answer": to_json(&new.decision)?,
+                "metadata": new.metadata,
+                "external_id": keys.map(|keys| &keys.external_id),
+                "input_digest": keys.map(|keys| keys.input),
+                "position": keys.map(|keys| keys.position),
+                "idempotency_key": idempotency_key,
+                "request_digest": request_digest,
+            }));
+        }
+        let query = sqlx::query_file_scalar!(
+            "src/postgres/log_decisions.sql",
+            to_json(&rows)?,
+            to_json(&allowed_sets)?
+        );
+        Ok(query
+            .fetch_all(&mut *self.0)
+            .await
+            .map_err(failed)?
+            .into_iter()
+            .map(DecisionId)
+            .collect())
+    }
+
+    /// The decisions that have one of the external ids, or the idempotency key.
+    pub async fn keyed_decisions(
+        &mut self,
+        environment: EnvironmentId,
+        external_ids: &[String],
+        idempotency_key: Option<&str>,
+    ) -> Result<Vec<KeyedDecision>> {
+        let query = sqlx::query!(
+            "SELECT answer, external_id, input_digest, idempotency_key, request_digest, position
+             FROM decision_keys keys JOIN decisions ON id = decision_id
+             WHERE keys.environment_id = $1 AND external_id = ANY($2) OR idempotency_key = $3",
+            environment.0,
+            external_ids,
+            idempotency_key,
+        );
+        let digest = |text: String| Digest::try_from(text).map_err(dyad_domain::Error::internal);
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let found = rows.into_iter().map(|row| {
+            let keys = DecisionKeys {
+                external_id: row.external_id,
+                input: digest(row.input_digest)?,
+                idempotency: row.idempotency_key.zip(row.request_digest.map(digest).transpose()?),
+                position: row.position as usize,
+            };
+            Ok(KeyedDecision { decision: from_json(&row.answer)?, keys })
+        });
+        found.collect()
+    }
+
+    pub async fn decision(&mut self, id: DecisionId) -> Result<Option<LoggedDecision>> {
+        let query = sqlx::query!(
+            r#"SELECT answer, name, state, action_id, propensity, metadata,
+                   (SELECT action_ids FROM allowed_sets WHERE digest = allowed_digest) AS allowed,
+                   (SELECT external_id FROM decision_keys WHERE decision_id = $1) AS external_id
+               FROM decisions JOIN environments ON environments.id = environment_id WHERE decisions.id = $1"#,
+            id.0,
+        );
+        let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
+            return Ok(None);
+        };
+        Ok(Some(LoggedDecision {
+            decision: from_json(&row.answer)?,
+            created_at: id.time(),
+            environment: row.name,
+            state: from_json(&row.state)?,
+            action_id: ActionId(row.action_id),
+            propensity: row.propensity,
+            allowed: row.allowed.map(|ids| ids.into_iter().map(ActionId).collect()),
+            external_id: row.external_id,
+            metadata: row.metadata.as_deref().map(from_json).transpose()?,
+            feedback: None,
+        }))
+    }
+}

@@ -1,0 +1,85 @@
+//! The queue of versions whose action vectors are not in Redis.
+
+use dyad_domain::{EnvironmentId, EnvironmentName, Result, TenantId};
+
+use super::{Database, TenantTx, failed, stored_name};
+
+#[derive(Clone, Copy, Debug)]
+pub struct DueEncoding {
+    pub tenant: TenantId,
+    pub environment: EnvironmentId,
+    pub version: i32,
+    /// The version is served already, and only Redis lacks its vectors.
+    pub refill: bool,
+}
+
+impl Database {
+    /// New versions, then those stored for another `epoch`. Tenants take turns within each kind.
+    pub async fn due_encodings(&self, epoch: Option<&str>, limit: i64) -> Result<Vec<DueEncoding>> {
+        let mut tx = self.begin("SET LOCAL dyad.scheduling = 'on'").await?;
+        let query = sqlx::query!(
+            r#"SELECT tenant_id, environment_id, version, epoch IS NOT NULL AS "refill!" FROM encodings
+             WHERE (epoch IS NULL OR epoch <> $1) AND due_at <= now()
+             ORDER BY epoch IS NOT NULL, row_number() OVER (PARTITION BY tenant_id ORDER BY epoch IS NOT NULL, due_at)
+             LIMIT $2"#,
+            epoch,
+            limit,
+        );
+        let rows = query.fetch_all(&mut *tx).await.map_err(failed)?;
+        let due = rows.into_iter().map(|row| DueEncoding {
+            tenant: TenantId(row.tenant_id),
+            environment: EnvironmentId(row.environment_id),
+            version: row.version,
+            refill: row.refill,
+        });
+        Ok(due.collect())
+    }
+}
+
+impl TenantTx {
+    pub async fn record_progress(&mut self, due: DueEncoding, actions_done: u32) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE encodings SET actions_done = $3, error = NULL WHERE environment_id = $1 AND version = $2",
+            due.environment.0,
+            due.version,
+            actions_done as i32,
+        );
+        query.execute(&mut *self.0).await.map_err(failed)?;
+        Ok(())
+    }
+
+    pub async fn retry_encoding(&mut self, due: DueEncoding, error: &str) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE encodings SET error = $3, due_at = now() + interval '2 seconds'
+             WHERE environment_id = $1 AND version = $2",
+            due.environment.0,
+            due.version,
+            error,
+        );
+        query.execute(&mut *self.0).await.map_err(failed)?;
+        Ok(())
+    }
+
+    /// Serves the version, unless a later one is served already. Returns the environment's name.
+    pub async fn finish_encoding(
+        &mut self,
+        due: DueEncoding,
+        epoch: &str,
+    ) -> Result<EnvironmentName> {
+        // The environment's row first, as in an edit, so that the two cannot deadlock.
+        let serve = sqlx::query_scalar!(
+            "UPDATE environments SET served_version = greatest(served_version, $2) WHERE id = $1 RETURNING name",
+            due.environment.0,
+            due.version,
+        );
+        let name = serve.fetch_one(&mut *self.0).await.map_err(failed)?;
+        let finish = sqlx::query!(
+            "UPDATE encodings SET epoch = $3, error = NULL WHERE environment_id = $1 AND version = $2",
+            due.environment.0,
+            due.version,
+            epoch,
+        );
+        finish.execute(&mut *self.0).await.map_err(failed)?;
+        stored_name(name)
+    }
+}

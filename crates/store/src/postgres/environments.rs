@@ -1,0 +1,155 @@
+use std::sync::Arc;
+
+use dyad_domain::calls::Served;
+use dyad_domain::{
+    ActionId, Definition, Digest, EnvironmentId, EnvironmentName, EnvironmentSummary, Error,
+    Progress, Result, Status, Version,
+};
+
+use super::{TenantTx, failed, from_json, stored_name, to_json};
+
+impl TenantTx {
+    /// Creates the environment if it is new, and keeps other editors out until this commits.
+    pub async fn lock_environment(&mut self, name: &EnvironmentName) -> Result<EnvironmentId> {
+        let query = sqlx::query_scalar!(
+            "INSERT INTO environments (id, name) VALUES ($1, $2)
+             ON CONFLICT (tenant_id, name) DO UPDATE SET served_version = environments.served_version
+             RETURNING id",
+            EnvironmentId::generate().0,
+            name.as_str(),
+        );
+        query.fetch_one(&mut *self.0).await.map(EnvironmentId).map_err(failed)
+    }
+
+    pub async fn environment(
+        &mut self,
+        name: &EnvironmentName,
+    ) -> Result<Option<EnvironmentSummary>> {
+        Ok(self
+            .environments_from(name.as_str(), 1)
+            .await?
+            .pop()
+            .filter(|found| found.name == *name))
+    }
+
+    /// Environments in order of name.
+    pub async fn environments_after(
+        &mut self,
+        after: Option<&EnvironmentName>,
+        limit: u16,
+    ) -> Result<Vec<EnvironmentSummary>> {
+        // A space sorts before every character that a name may have.
+        self.environments_from(&after.map(|name| format!("{name} ")).unwrap_or_default(), limit)
+            .await
+    }
+
+    async fn environments_from(
+        &mut self,
+        first: &str,
+        limit: u16,
+    ) -> Result<Vec<EnvironmentSummary>> {
+        let query = sqlx::query!(
+            "SELECT id, name, served_version, version, actions_done, actions_total, error
+             FROM environments JOIN encodings ON environment_id = id
+             WHERE name >= $1 ORDER BY name LIMIT $2",
+            first,
+            i64::from(limit),
+        );
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let summaries = rows.into_iter().map(|row| {
+            let ready = row.served_version == Some(row.version);
+            let total = row.actions_total.unsigned_abs();
+            Ok(EnvironmentSummary {
+                id: EnvironmentId(row.id),
+                name: stored_name(row.name)?,
+                version: row.version,
+                served_version: row.served_version,
+                status: if ready { Status::Ready } else { Status::Encoding },
+                progress: Progress {
+                    done: if ready { total } else { row.actions_done.unsigned_abs() },
+                    total,
+                },
+                encoding_error: row.error.filter(|_| !ready),
+            })
+        });
+        summaries.collect()
+    }
+
+    pub async fn served(&mut self, name: &EnvironmentName) -> Result<Option<Served>> {
+        let query = sqlx::query!(
+            "SELECT id, version, digest FROM environments
+             JOIN versions ON environment_id = id AND version = served_version WHERE name = $1",
+            name.as_str(),
+        );
+        let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
+            return Ok(None);
+        };
+        let digest = row.digest.try_into().map_err(Error::internal)?;
+        Ok(Some(Served { environment: EnvironmentId(row.id), version: row.version, digest }))
+    }
+
+    pub async fn version(
+        &mut self,
+        environment: EnvironmentId,
+        version: i32,
+    ) -> Result<Option<(Version, Digest)>> {
+        let query = sqlx::query!(
+            "SELECT definition, digest, created_at FROM versions WHERE environment_id = $1 AND version = $2",
+            environment.0,
+            version,
+        );
+        let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
+            return Ok(None);
+        };
+        let definition = Arc::new(from_json(&row.definition)?);
+        let digest = row.digest.try_into().map_err(Error::internal)?;
+        Ok(Some((Version { version, created_at: row.created_at, definition }, digest)))
+    }
+
+    /// Every action that the environment ever had, the most recently named first.
+    pub async fn known_actions(
+        &mut self,
+        environment: EnvironmentId,
+    ) -> Result<Vec<(ActionId, String)>> {
+        let query = sqlx::query!(
+            "SELECT id, name FROM actions WHERE environment_id = $1 ORDER BY named_in_version DESC",
+            environment.0,
+        );
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        Ok(rows.into_iter().map(|row| (ActionId(row.id), row.name)).collect())
+    }
+
+    /// Saves a version and queues its encoding. `named` are its actions that the version before
+    /// lacked or had under another name.
+    pub async fn add_version(
+        &mut self,
+        environment: EnvironmentId,
+        version: i32,
+        definition: &Definition,
+        named: Vec<(ActionId, String)>,
+    ) -> Result<()> {
+        let (ids, names): (Vec<_>, Vec<_>) =
+            named.into_iter().map(|(id, name)| (id.0, name)).unzip();
+        let query = sqlx::query!(
+            "WITH saved AS (
+                 INSERT INTO versions (environment_id, version, definition, digest) VALUES ($1, $2, $3, $4)
+             ), named AS (
+                 INSERT INTO actions (environment_id, named_in_version, id, name)
+                 SELECT $1, $2, * FROM unnest($5::uuid[], $6::text[])
+                 ON CONFLICT (tenant_id, environment_id, id) DO UPDATE SET name = excluded.name, named_in_version = $2
+             )
+             INSERT INTO encodings (environment_id, version, actions_total) VALUES ($1, $2, $7)
+             ON CONFLICT (tenant_id, environment_id) DO UPDATE
+             SET version = $2, actions_done = 0, actions_total = $7, epoch = NULL, error = NULL, due_at = now()",
+            environment.0,
+            version,
+            to_json(definition)?,
+            Digest::of(definition).to_string(),
+            &ids,
+            &names,
+            definition.actions.len() as i32,
+        );
+        query.execute(&mut *self.0).await.map_err(failed)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Tenants' data is reached only through [`TenantTx`]. Its queries name no tenant: row-level
+//! security supplies that, so a query cannot forget to.
+
+pub(crate) mod decisions;
+pub(crate) mod encodings;
+mod environments;
+mod tenants;
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use dyad_domain::{EnvironmentName, Error, Result, TenantId};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use sqlx::postgres::PgPoolOptions;
+use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
+
+#[derive(clap::Args)]
+pub struct DatabaseOptions {
+    /// PostgreSQL 15 or later, such as postgres://dyad:password@host/dyad
+    #[arg(long, env = "DYAD_DATABASE_URL", hide_env_values = true)]
+    pub database_url: SecretString,
+}
+
+impl DatabaseOptions {
+    /// Brings the schema up to date. The URL's user comes to own it.
+    pub async fn migrate(&self) -> anyhow::Result<()> {
+        let pool = self.pool(1).await?;
+        sqlx::migrate!("../../migrations").run(&pool).await.context(
+            "cannot migrate the database (its user must be able to create tables, \
+             and either to create roles or to become `dyad_service`)",
+        )?;
+        pool.close().await;
+        Ok(())
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Database> {
+        Database::new(self.pool(10).await?).await
+    }
+
+    async fn pool(&self, connections: u32) -> anyhow::Result<PgPool> {
+        let options = PgPoolOptions::new()
+            .max_connections(connections)
+            .acquire_timeout(Duration::from_secs(5));
+        options
+            .connect(self.database_url.expose_secret())
+            .await
+            .context("cannot connect to Postgres")
+    }
+}
+
+#[derive(Clone)]
+pub struct Database(PgPool);
+
+impl Database {
+    pub async fn new(pool: PgPool) -> anyhow::Result<Self> {
+        let database = Self(pool);
+        let mut tx = database.begin("").await.context(
+            "cannot become the role `dyad_service` (start the registry first, \
+             and grant that role to this database user)",
+        )?;
+        let bypasses = sqlx::query_scalar!(
+            r#"SELECT rolsuper OR rolbypassrls AS "bypasses!" FROM pg_roles WHERE rolname = current_user"#
+        );
+        ensure!(
+            !bypasses.fetch_one(&mut *tx).await?,
+            "the role `dyad_service` must not bypass row-level security"
+        );
+        Ok(database)
+    }
+
+    /// `settings` is SQL, so it must never hold a caller's text.
+    async fn begin(&self, settings: &str) -> Result<Transaction<'static, Postgres>> {
+        let statement = format!("BEGIN; SET LOCAL ROLE dyad_service; {settings}");
+        self.0.begin_with(AssertSqlSafe(statement)).await.map_err(failed)
+    }
+
+    pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
+        Ok(TenantTx(self.begin(&set_tenant(tenant)).await?))
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        self.begin("").await?.commit().await.map_err(failed)
+    }
+}
+
+/// A transaction that sees and writes one tenant's rows. Dropping it rolls it back.
+pub struct TenantTx(Transaction<'static, Postgres>);
+
+impl TenantTx {
+    /// Goes on as another tenant, so that several tenants' writes can share one commit.
+    pub async fn switch(mut self, tenant: TenantId) -> Result<Self> {
+        sqlx::raw_sql(AssertSqlSafe(set_tenant(tenant)))
+            .execute(&mut *self.0)
+            .await
+            .map_err(failed)?;
+        Ok(self)
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        self.0.commit().await.map_err(failed)
+    }
+}
+
+fn set_tenant(tenant: TenantId) -> String {
+    format!("SET LOCAL dyad.tenant = '{}'", tenant.0)
+}
+
+/// Tells errors that may pass from those that are Dyad's fault.
+fn failed(error: sqlx::Error) -> Error {
+    // Lost connection, rolled back, out of resources, shutting down, system error; read-only replica.
+    const PASSING_CODES: [&str; 6] = ["08", "40", "53", "57", "58", "25006"];
+    let passing = match &error {
+        sqlx::Error::Database(error) => error
+            .code()
+            .is_some_and(|code| PASSING_CODES.iter().any(|class| code.starts_with(class))),
+        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut => true,
+        _ => false,
+    };
+    if passing { Error::unavailable("The database", error) } else { Error::internal(error) }
+}
+
+fn stored_name(name: String) -> Result<EnvironmentName> {
+    name.try_into().map_err(|why| Error::internal(anyhow::Error::msg(why)))
+}
+
+fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(Error::internal)
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::internal)
+}
