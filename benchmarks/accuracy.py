@@ -1,0 +1,58 @@
+"""Accuracy without examples, through HTTP, beside cosine similarity on the same rows."""
+
+import re
+from pathlib import Path
+
+import data
+from peers import SentenceEncoder
+from server import Server
+
+# Each set's folder, its environment's description, and whether the actions keep theirs.
+CHOICES = {
+    "banking77": ("banking77", "Route a bank customer's message.", False),
+    "clinc150": ("clinc150", "Route a request to a virtual assistant.", False),
+    "metatool": ("metatool", "Choose the tool for a request.", True),
+    "metatool-names": ("metatool", "Choose the tool for a request.", False),
+}
+SETS = [*CHOICES, "sst2"]
+
+
+def score(answers: list[str], labels: list[str]) -> str:
+    return f"{100 * sum(map(str.__eq__, answers, labels)) / len(labels):.1f}"
+
+
+def measure(server: Server, folder: Path, sets: list[str], rows: int) -> None:
+    print("| Set | Cosine | fast | standard |\n|---|---|---|---|")
+    encoder = SentenceEncoder()
+    for name in sets:
+        if name == "sst2":
+            figures = ["", "", sentiment(server, folder / name, rows)]
+        else:
+            figures = choice(server, encoder, folder, name, rows)
+        print(f"| {name} | {' | '.join(figures)} |", flush=True)
+
+
+def choice(server: Server, encoder: SentenceEncoder, root: Path, name: str, rows: int) -> list[str]:
+    folder, description, described = CHOICES[name]
+    actions = data.actions(root / folder)
+    if not described:
+        actions = [{"name": action["name"]} for action in actions]
+    states, labels = data.sample(root / folder, rows)
+    server.define(name, {"description": description, "actions": actions})
+
+    # The peer gets names split into words too, which helps it.
+    words = [re.sub(r"_|(?<=[a-z\d])(?=[A-Z])", " ", action["name"]) for action in actions]
+    if described:
+        words = [f"{name}: {a['description']}" for name, a in zip(words, actions, strict=True)]
+    figures = [score([actions[index]["name"] for index in encoder.nearest(states, words)], labels)]
+    for effort in ["fast", "standard"]:
+        figures.append(score([d["action"] for d in server.decide(name, states, effort)], labels))
+    return figures
+
+
+def sentiment(server: Server, folder: Path, rows: int) -> str:
+    question = "Is the sentiment of this movie review positive?"
+    server.define("sst2", {"type": "noul", "description": question})
+    states, labels = data.sample(folder, rows)
+    answers = [decision["action"] for decision in server.decide("sst2", states, "standard")]
+    return score(answers, ["yes" if label == "positive" else "no" for label in labels])

@@ -1,0 +1,96 @@
+//! Runs one network on token ids and times it. `check_models.py` compares it with `transformers`.
+//!
+//! Each line of standard input is a [`Request`], and gets a line with a [`Reply`].
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use dyad_model::checkpoint::Checkpoint;
+use dyad_model::networks::Continuation;
+use dyad_model::{Device, Matrix, Precision, Runtime};
+use serde::{Deserialize, Serialize};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+struct Options {
+    network: Network,
+    folder: PathBuf,
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    #[arg(long, default_value = "auto")]
+    precision: Precision,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Network {
+    Decoder,
+    Encoder,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    /// For a decoder, the cached tokens before each sequence.
+    #[serde(default)]
+    prefixes: Vec<Vec<u32>>,
+    sequences: Vec<Vec<u32>>,
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    states: Vec<&'a [f32]>,
+    /// The forward pass alone, without the prefixes.
+    seconds: f64,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let runtime = Runtime::select(options.device, options.precision)?;
+    let checkpoint = Checkpoint::open(&options.folder)?;
+    // Kernels hand work to the other threads of their pool, so start inside it as the server does.
+    rayon::scope(|_| match options.network {
+        Network::Encoder => {
+            let encoder = runtime.load_encoder(&checkpoint)?;
+            answer_each(|request| {
+                let batch: Vec<_> = request.sequences.iter().map(Vec::as_slice).collect();
+                timed(|| encoder.token_states(&batch))
+            })
+        }
+        Network::Decoder => {
+            let decoder = runtime.load_decoder(&checkpoint)?;
+            let (mut cached_tokens, mut cached) = (Vec::new(), Vec::new());
+            answer_each(|request| {
+                if request.prefixes != cached_tokens {
+                    cached = request
+                        .prefixes
+                        .iter()
+                        .map(|tokens| decoder.prefill(tokens))
+                        .collect::<Result<_>>()?;
+                    cached_tokens = request.prefixes;
+                }
+                let pairs = cached.iter().cycle().zip(&request.sequences);
+                let batch: Vec<_> =
+                    pairs.map(|(prefix, tokens)| Continuation { prefix, tokens }).collect();
+                timed(|| decoder.last_states(&batch))
+            })
+        }
+    })
+}
+
+fn timed(forward: impl FnOnce() -> Result<Matrix>) -> Result<(Matrix, f64)> {
+    let start = Instant::now();
+    Ok((forward()?, start.elapsed().as_secs_f64()))
+}
+
+fn answer_each(mut run: impl FnMut(Request) -> Result<(Matrix, f64)>) -> Result<()> {
+    for line in io::stdin().lines() {
+        let (states, seconds) = run(serde_json::from_str(&line?)?)?;
+        let reply = serde_json::to_string(&Reply { states: states.rows().collect(), seconds })?;
+        writeln!(io::stdout(), "{reply}")?;
+    }
+    Ok(())
+}

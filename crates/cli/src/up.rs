@@ -1,0 +1,115 @@
+//! `dyad up`: every service in one process.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+use axum::Router;
+use dyad_datastores::{Datastore, start_postgres, start_redis};
+use dyad_domain::calls::{CreateTenant, Service};
+use dyad_domain::{TenantId, generate_key, hash_key};
+use dyad_scoring::ModelOptions;
+use dyad_service::rpc::{Client, ServiceSecret};
+use dyad_store::{CacheOptions, DatabaseOptions};
+use secrecy::SecretString;
+
+use crate::data_folder::DataFolder;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    data: DataFolder,
+    /// The address to serve the API on
+    #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// Use this Postgres, in place of starting one
+    #[arg(long, env = "DYAD_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<SecretString>,
+    /// Use this Redis, in place of starting one
+    #[arg(long, env = "DYAD_REDIS_URL", hide_env_values = true)]
+    redis_url: Option<SecretString>,
+    #[command(flatten)]
+    models: ModelOptions,
+}
+
+pub(crate) async fn run(options: Options) -> Result<()> {
+    let _lock = options.data.lock()?;
+    let mut children = Vec::new();
+    let outcome = serve(&options, &mut children).await;
+    futures::future::join_all(children.into_iter().map(Datastore::stop)).await;
+    outcome
+}
+
+async fn serve(options: &Options, children: &mut Vec<Datastore>) -> Result<()> {
+    // Before the download, so that a taken port is reported at once.
+    let listener = dyad_service::listen(options.listen).await?;
+    let address = listener.local_addr()?;
+    let stop = dyad_service::stop_signal()?;
+    let (listener, starting) = dyad_service::answer_while_starting(listener)?;
+    let router = tokio::select! {
+        router = start(options, children) => router?,
+        failed = starting => return failed,
+        () = stop => return Ok(()),
+    };
+    print_welcome(options, address)?;
+    dyad_service::serve(listener, router).await
+}
+
+async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Router> {
+    let credentials = options.data.ensure_credentials()?;
+    let mut keep = |child: Datastore| {
+        let url = SecretString::from(child.url.as_str());
+        children.push(child);
+        url
+    };
+    let database_url = match &options.database_url {
+        Some(url) => url.clone(),
+        None => keep(start_postgres(&options.data.path().join("postgres")).await?),
+    };
+    let redis_url = match &options.redis_url {
+        Some(url) => url.clone(),
+        None => keep(start_redis(&options.data.path().join("redis")).await?),
+    };
+    let (database, cache) = (DatabaseOptions { database_url }, CacheOptions { redis_url }.open()?);
+    database.migrate().await?;
+
+    let secret = ServiceSecret::new(&generate_key())?;
+    let scoring = dyad_scoring::start(&options.models, cache.clone(), secret.clone()).await?;
+    let scoring = Client::in_process(Service::Scoring, secret.clone(), scoring);
+    let registry = dyad_registry::start(
+        database.connect().await?,
+        cache.clone(),
+        scoring.clone(),
+        secret.clone(),
+    );
+    let registry = Client::in_process(Service::Registry, secret, registry);
+
+    // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
+    let (tenant, key_hash) = (TenantId::derive("first tenant"), hash_key(&credentials.api_key));
+    registry
+        .call(&CreateTenant { tenant, name: "default".into(), key_hash, always_add_key: true })
+        .await?;
+    let (database, operator_key) = (database.connect().await?, credentials.operator_key);
+    Ok(dyad_gateway::start(dyad_gateway::Dependencies {
+        database,
+        cache,
+        registry,
+        scoring,
+        operator_key,
+    }))
+}
+
+/// The key itself stays out of this, because standard output often ends up in a log.
+fn print_welcome(options: &Options, address: SocketAddr) -> Result<()> {
+    let path = std::path::absolute(options.data.credentials_path())?;
+    let path = path.to_string_lossy().replace('\'', r"'\''");
+    println!(
+        r#"
+Dyad is ready at http://{address}. In another terminal, try:
+
+  KEY=$(grep api_key '{path}' | cut -d'"' -f4)
+  curl -X PUT http://{address}/v1/environments/example -H "Authorization: Bearer $KEY" -d '{{"actions": [{{"name": "billing"}}, {{"name": "technical_support"}}, {{"name": "sales"}}]}}'
+  curl http://{address}/v1/environments/example/decisions -H "Authorization: Bearer $KEY" -d '{{"state": "I was charged twice this month."}}'
+"#
+    );
+    Ok(())
+}

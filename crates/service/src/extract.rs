@@ -1,0 +1,79 @@
+//! Extractors that refuse with a problem document which names the field.
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use dyad_domain::{Error, ErrorKind, limits};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+
+use crate::Problem;
+
+/// A JSON body of at most `LIMIT` bytes. The content type is not checked, so that a plain
+/// `curl -d` works.
+pub struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub T);
+
+impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T, LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let body = Limited::new(request.into_body(), LIMIT).collect().await.map_err(|error| {
+            if error.is::<LengthLimitError>() {
+                Error::new(
+                    ErrorKind::TooLarge,
+                    format!("The body is over the limit of {} MiB.", LIMIT >> 20),
+                )
+            } else {
+                Error::new(ErrorKind::Malformed, format!("The body could not be read: {error}."))
+            }
+        })?;
+        Ok(Self(parse(&body.to_bytes())?))
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    let malformed = |what, error: &dyn std::error::Error| {
+        Error::new(ErrorKind::Malformed, format!("The body is not valid {what}: {error}."))
+    };
+    let text = str::from_utf8(body).map_err(|error| malformed("UTF-8", &error))?;
+    let text = text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_ascii_whitespace());
+    // Serde would otherwise read an array as an object's fields in order.
+    if !text.starts_with('{') {
+        return Err(Error::new(ErrorKind::Malformed, "The body must be a JSON object."));
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        match error.path().to_string() {
+            _ if !error.inner().is_data() => malformed("JSON", error.inner()),
+            path if path == "." => {
+                Error::new(ErrorKind::Invalid, format!("The body does not fit: {}.", error.inner()))
+            }
+            path => Error::invalid(&path, format!("`{path}` does not fit: {}.", error.inner())),
+        }
+    })?;
+    reader.end().map_err(|error| malformed("JSON", &error))?;
+    Ok(value)
+}
+
+macro_rules! url_part {
+    ($name:ident) => {
+        pub struct $name<T>(pub T);
+
+        impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for $name<T> {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+                let extracted = axum::extract::$name::from_request_parts(parts, state).await;
+                Ok(Self(
+                    extracted
+                        .map_err(|why| {
+                            Error::new(ErrorKind::Invalid, format!("{}.", why.body_text()))
+                        })?
+                        .0,
+                ))
+            }
+        }
+    };
+}
+
+url_part!(Path);
+url_part!(Query);

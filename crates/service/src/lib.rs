@@ -1,0 +1,14 @@
+//! What Dyad's HTTP services share: errors, extractors, calls between services, and telemetry.
+
+mod extract;
+mod problem;
+mod process;
+pub mod rpc;
+mod telemetry;
+
+pub use extract::{Json, Path, Query};
+pub use problem::{Problem, ProblemDocument};
+pub use process::{
+    LogOptions, answer_while_starting, listen, parse_secret, serve, start_process, stop_signal,
+};
+pub use telemetry::{metrics, observed};

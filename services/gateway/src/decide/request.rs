@@ -1,0 +1,64 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use dyad_domain::calls::StateText;
+use dyad_domain::limits::{METADATA_BYTES, check_name, check_size};
+use dyad_domain::{Effort, Error, Result, State};
+use serde::Serialize;
+use serde_json::Value;
+
+/// One or more states to decide on, whichever route they came by.
+#[derive(Serialize)]
+pub(crate) struct Request {
+    pub(crate) items: Vec<Item>,
+    pub(crate) allowed: Option<Vec<String>>,
+    pub(crate) effort: Effort,
+    pub(crate) top_k: Option<usize>,
+    pub(crate) truncate: bool,
+    pub(crate) metadata: Option<Value>,
+    pub(crate) idempotency_key: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Item {
+    pub(crate) state: State,
+    pub(crate) external_id: Option<String>,
+    /// Its place in a batch.
+    pub(crate) index: Option<usize>,
+}
+
+impl Item {
+    /// Where one of its parts stood in the request, such as `state` or `states[3]`.
+    fn field(&self, part: &str) -> String {
+        self.index.map_or_else(|| part.into(), |index| format!("{part}s[{index}]"))
+    }
+}
+
+impl Request {
+    /// Returns the states as the models read them, and the metadata as the log keeps it.
+    pub(super) fn check(&self) -> Result<(Vec<StateText>, Option<Arc<str>>)> {
+        if self.top_k == Some(0) {
+            return Err(Error::invalid("top_k", "`top_k` must be at least 1."));
+        }
+        let metadata =
+            self.metadata.as_ref().map(|metadata| Arc::<str>::from(metadata.to_string()));
+        check_size("metadata", metadata.as_deref().map_or(0, str::len), METADATA_BYTES, "bytes")?;
+
+        let mut external_ids = HashSet::new();
+        let texts = self.items.iter().map(|item| {
+            if let Some(id) = &item.external_id {
+                let field = item.field("external_id");
+                check_name(&field, id)?;
+                if !external_ids.insert(id) {
+                    return Err(Error::invalid(
+                        field,
+                        format!("`{id}` is in the batch twice. Give each state its own."),
+                    ));
+                }
+            }
+            let field = item.field("state");
+            Ok(StateText { text: item.state.text(&field)?, field })
+        });
+        Ok((texts.collect::<Result<_>>()?, metadata))
+    }
+}

@@ -1,0 +1,87 @@
+//! The gateway: Dyad's public API.
+
+mod auth;
+mod catalogue;
+mod decide;
+mod headers;
+mod log;
+mod routes;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use dyad_domain::calls::Service;
+use dyad_service::rpc::{Client, SecretOptions, Url};
+use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
+pub use routes::openapi;
+use secrecy::SecretString;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+    /// The key that creates tenants and reads metrics, of at least 32 characters
+    #[arg(long, env = "DYAD_OPERATOR_KEY", hide_env_values = true, value_parser = dyad_service::parse_secret)]
+    operator_key: SecretString,
+    /// The registry, such as http://127.0.0.1:8081
+    #[arg(long, env = "DYAD_REGISTRY_URL")]
+    registry_url: Url,
+    /// The scoring service, such as http://127.0.0.1:8082
+    #[arg(long, env = "DYAD_SCORING_URL")]
+    scoring_url: Url,
+    #[command(flatten)]
+    database: DatabaseOptions,
+    #[command(flatten)]
+    cache: CacheOptions,
+    #[command(flatten)]
+    secret: SecretOptions,
+}
+
+/// What the gateway works with.
+pub struct Dependencies {
+    pub database: Database,
+    pub cache: Cache,
+    pub registry: Client,
+    pub scoring: Client,
+    pub operator_key: SecretString,
+}
+
+struct Gateway {
+    database: Database,
+    registry: Client,
+    scoring: Client,
+    keys: auth::Keys,
+    catalogue: Arc<catalogue::Catalogue>,
+    log: log::DecisionLog,
+}
+
+/// Runs the gateway as a process of its own.
+pub async fn run(options: Options) -> Result<()> {
+    let listener = dyad_service::listen(options.listen).await?;
+    let secret = options.secret.secret()?;
+    let router = start(Dependencies {
+        database: options.database.connect().await?,
+        cache: options.cache.open()?,
+        registry: Client::over_http(Service::Registry, secret.clone(), options.registry_url)?,
+        scoring: Client::over_http(Service::Scoring, secret, options.scoring_url)?,
+        operator_key: options.operator_key,
+    });
+    dyad_service::serve(listener, router).await
+}
+
+/// Starts the gateway's background tasks and returns its routes.
+pub fn start(
+    Dependencies { database, cache, registry, scoring, operator_key }: Dependencies,
+) -> Router {
+    let gateway = Gateway {
+        keys: auth::Keys::new(&operator_key, registry.clone()),
+        catalogue: catalogue::Catalogue::start(registry.clone(), cache),
+        log: log::DecisionLog::start(database.clone()),
+        database,
+        registry,
+        scoring,
+    };
+    dyad_service::observed(routes::router().with_state(Arc::new(gateway)), "gateway")
+}

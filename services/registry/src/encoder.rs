@@ -1,0 +1,104 @@
+//! Has scoring encode each new version, and serves it once that is done.
+//!
+//! The same loop refills Redis: an encoding is also due when the model has changed or Redis has
+//! lost its data. Encoding twice is harmless, so replicas need not agree on who does it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use dyad_domain::calls::{DefinitionKey, Encode, GetFeatures, GetProgress};
+use dyad_domain::{Error, Result};
+use dyad_store::{DueEncoding, EnvironmentChanged};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::sleep;
+
+use crate::Registry;
+
+/// Refills are never urgent, so they leave most places free for edits.
+const AT_ONCE: usize = 64;
+const REFILLS_AT_ONCE: usize = 2;
+const POLL: Duration = Duration::from_secs(1);
+const PROGRESS_POLL: Duration = Duration::from_millis(400);
+
+pub(crate) async fn run(registry: Arc<Registry>) {
+    let mut running = HashSet::new();
+    let mut tasks = FuturesUnordered::new();
+    loop {
+        match find_due(&registry).await {
+            Ok((epoch, due)) => {
+                for due in due {
+                    let places = if due.refill { REFILLS_AT_ONCE } else { AT_ONCE };
+                    if running.len() < places && running.insert(due.environment) {
+                        let task =
+                            tokio::spawn(encode_or_retry(registry.clone(), due, epoch.clone()));
+                        tasks.push(async move { (due.environment, task.await) });
+                    }
+                }
+            }
+            Err(error) => tracing::debug!(%error, "cannot look for encodings"),
+        }
+        tokio::select! {
+            Some((environment, _)) = tasks.next() => drop(running.remove(&environment)),
+            () = registry.version_added.notified() => {}
+            () = sleep(POLL) => {}
+        }
+    }
+}
+
+async fn find_due(registry: &Registry) -> Result<(String, Vec<DueEncoding>)> {
+    let features = registry.scoring.call(&GetFeatures {}).await?;
+    let epoch = registry.cache.life().await.ok().map(|life| format!("{features}:{life}"));
+    let due = registry.database.due_encodings(epoch.as_deref(), AT_ONCE as i64).await?;
+    // Without Redis, new versions are still served. The empty epoch has them stored once it is back.
+    Ok((epoch.unwrap_or_default(), due))
+}
+
+async fn encode_or_retry(registry: Arc<Registry>, due: DueEncoding, epoch: String) {
+    let Err(error) = encode(&registry, due, &epoch).await else { return };
+    tracing::warn!(%error, environment = %due.environment, "encoding failed and will be tried again");
+    let recorded = async {
+        let mut tx = registry.database.tenant(due.tenant).await?;
+        tx.retry_encoding(due, &error.detail).await?;
+        tx.commit().await
+    };
+    if recorded.await.is_err() {
+        sleep(POLL).await;
+    }
+}
+
+async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()> {
+    let DueEncoding { tenant, environment, version, .. } = due;
+    let saved = registry.database.tenant(tenant).await?.version(environment, version).await?;
+    let (saved, digest) =
+        saved.ok_or_else(|| Error::internal(anyhow!("a queued version is missing")))?;
+    let key = DefinitionKey { tenant, digest };
+    let call = Encode { key, definition: saved.definition };
+    tokio::select! {
+        encoded = registry.scoring.call(&call) => encoded?,
+        failed = report_progress(registry, due, key) => failed?,
+    }
+
+    let mut tx = registry.database.tenant(tenant).await?;
+    let name = tx.finish_encoding(due, epoch).await?;
+    tx.commit().await?;
+    registry.version_served.notify_waiters();
+    if let Err(error) = registry.cache.announce(&EnvironmentChanged { tenant, name }).await {
+        tracing::debug!(%error, "gateways will learn of the new version when their caches expire");
+    }
+    Ok(())
+}
+
+/// Returns only with an error.
+async fn report_progress(registry: &Registry, due: DueEncoding, key: DefinitionKey) -> Result<()> {
+    loop {
+        sleep(PROGRESS_POLL).await;
+        if let Some(progress) = registry.scoring.call(&GetProgress { key }).await? {
+            let mut tx = registry.database.tenant(due.tenant).await?;
+            tx.record_progress(due, progress.done).await?;
+            tx.commit().await?;
+        }
+    }
+}

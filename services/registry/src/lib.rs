@@ -1,0 +1,65 @@
+//! The registry: tenants, keys, and environments with their versions.
+
+mod encoder;
+mod environments;
+mod tenants;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Router;
+use dyad_domain::calls::{CheckRegistry, Service};
+use dyad_service::rpc::{Client, SecretOptions, Server, ServiceSecret, Url};
+use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
+use tokio::sync::Notify;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8081")]
+    listen: SocketAddr,
+    /// The scoring service, such as http://127.0.0.1:8082
+    #[arg(long, env = "DYAD_SCORING_URL")]
+    scoring_url: Url,
+    #[command(flatten)]
+    database: DatabaseOptions,
+    #[command(flatten)]
+    cache: CacheOptions,
+    #[command(flatten)]
+    secret: SecretOptions,
+}
+
+struct Registry {
+    database: Database,
+    cache: Cache,
+    scoring: Client,
+    version_added: Notify,
+    version_served: Notify,
+}
+
+/// Runs the registry as a process of its own.
+pub async fn run(options: Options) -> Result<()> {
+    let listener = dyad_service::listen(options.listen).await?;
+    let secret = options.secret.secret()?;
+    let scoring = Client::over_http(Service::Scoring, secret.clone(), options.scoring_url)?;
+    options.database.migrate().await?;
+    let router = start(options.database.connect().await?, options.cache.open()?, scoring, secret);
+    dyad_service::serve(listener, router).await
+}
+
+/// Starts the background encoder and returns the registry's routes.
+pub fn start(database: Database, cache: Cache, scoring: Client, secret: ServiceSecret) -> Router {
+    let (version_added, version_served) = Default::default();
+    let registry = Arc::new(Registry { database, cache, scoring, version_added, version_served });
+    tokio::spawn(encoder::run(registry.clone()));
+    Server::new(registry)
+        .on(|registry, _: CheckRegistry| async move { registry.database.check().await })
+        .on(tenants::create)
+        .on(tenants::find_key)
+        .on(environments::put)
+        .on(environments::get)
+        .on(environments::list)
+        .on(environments::version)
+        .on(environments::served)
+        .finish(Service::Registry, secret)
+}
