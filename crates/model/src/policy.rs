@@ -87,7 +87,7 @@ impl Policy {
         allowed: Option<&[usize]>,
     ) -> Distribution {
         let (mut logits, sentence_weight) = match language {
-            Some(state) => (dot_rows(&self.readout.rows, state), self.readout.sentence_weight),
+            Some(state) => (self.readout.logits(state), self.readout.sentence_weight),
             None => (vec![0.0; self.actions()], FAST_WEIGHT),
         };
         add_scaled(&mut logits, &view.0, sentence_weight);

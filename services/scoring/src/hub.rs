@@ -12,7 +12,7 @@ pub(crate) async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
         return Ok(model.into());
     }
     ensure!(!model.starts_with(['/', '.']), "there is no folder {model}");
-    if let Some(folder) = downloaded(model) {
+    if let Some(folder) = downloaded(model, settings) {
         return Ok(folder);
     }
     tracing::info!("downloading {model}");
@@ -21,13 +21,21 @@ pub(crate) async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
         .with_context(|| format!("{model} is not a folder, and cannot be downloaded"))
 }
 
-/// A finished download needs no network. The weights come last, so they show that it finished.
-fn downloaded(model: &str) -> Option<PathBuf> {
-    let cache = hf_hub::Cache::from_env().model(model.into());
-    let folder = cache.get("tokenizer.json")?.parent()?.to_owned();
+/// A finished download needs no network. Other programs share the cache and may have fetched only
+/// some files, so each setting must be there or be known not to exist.
+fn downloaded(model: &str, settings: &[&str]) -> Option<PathBuf> {
+    let config = hf_hub::Cache::from_env().model(model.into()).get("config.json")?;
+    let (folder, absent) = (config.parent()?, absent_files(config.parent()?)?);
     let weights = shard_files(&folder.join(SHARD_INDEX_FILE))
         .unwrap_or_else(|_| [WEIGHTS_FILE.into()].into());
-    weights.iter().all(|file| folder.join(file).exists()).then_some(folder)
+    let whole = weights.iter().all(|file| folder.join(file).exists())
+        && settings.iter().all(|file| folder.join(file).exists() || absent.join(file).exists());
+    whole.then(|| folder.to_owned())
+}
+
+/// Where the hub's cache has an empty file for each one that a snapshot lacks.
+fn absent_files(snapshot: &Path) -> Option<PathBuf> {
+    Some(snapshot.parent()?.parent()?.join(".no_exist").join(snapshot.file_name()?))
 }
 
 async fn download(model: &str, settings: &[&str]) -> Result<PathBuf> {
@@ -37,8 +45,14 @@ async fn download(model: &str, settings: &[&str]) -> Result<PathBuf> {
     }
     let repository = api.build()?.model(model.into());
     let config = repository.get("config.json").await?;
+    let folder = config.parent().context("the download has no folder")?;
     for file in settings {
-        optional(&repository, file).await?;
+        if optional(&repository, file).await?.is_none()
+            && let Some(marker) = absent_files(folder).map(|absent| absent.join(file))
+        {
+            marker.parent().map(std::fs::create_dir_all).transpose()?;
+            std::fs::write(marker, "")?;
+        }
     }
     match optional(&repository, SHARD_INDEX_FILE).await? {
         Some(index) => {
@@ -48,7 +62,7 @@ async fn download(model: &str, settings: &[&str]) -> Result<PathBuf> {
         }
         None => drop(repository.get(WEIGHTS_FILE).await?),
     }
-    Ok(config.parent().context("the download has no folder")?.to_owned())
+    Ok(folder.to_owned())
 }
 
 async fn optional(repository: &ApiRepo, file: &str) -> Result<Option<PathBuf>> {

@@ -34,9 +34,9 @@ pub(crate) struct LanguageModel {
 
 impl LanguageModel {
     pub(crate) fn load(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
+        let decoder = runtime.load_decoder(checkpoint)?;
         let tokenizer = Tokenizer::load(checkpoint)?;
         let template = ChatTemplate::load(checkpoint, &tokenizer)?;
-        let decoder = runtime.load_decoder(checkpoint)?;
         let sample = || (0..decoder.vocabulary() as u32).step_by(16);
         let share = (sample().count() as f32).recip();
         let mut mean_row = vec![0.0; decoder.width()];

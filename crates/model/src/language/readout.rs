@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use dyad_domain::{Action, Definition, Kind};
-use dyad_kernels::{Matrix, normalise};
+use dyad_kernels::{Matrix, dot_rows, normalise};
 
 use super::{LanguageModel, Prompt};
 use crate::action_text::{spoken, summary};
@@ -16,6 +16,10 @@ const LISTED_CHOICES: usize = 10;
 const LISTED_CHOICE_TOKENS: usize = 512;
 const LISTED_LEVELS: usize = 26;
 const LISTED_LEVEL_TOKENS: usize = 2048;
+
+const YES_NO_WEIGHT: f32 = 2.0;
+/// By how many logits the default model favours `No` where the answers are equally likely.
+const LEAN_TO_NO: f32 = 0.5;
 
 const KEYWORD_EXAMPLES: &str = "Give keywords for each message.\n\n\
     Message: the tap in my kitchen keeps dripping\nKeywords: leak, plumbing, repair\n\n\
@@ -32,8 +36,18 @@ pub(crate) struct Readout {
     pub(crate) prompt: Prompt,
     /// A row for each action, already weighted.
     pub(crate) rows: Matrix,
+    /// Added to each action's logit. Empty when there is nothing to add.
+    bias: Vec<f32>,
     /// What the sentence block's cosines are multiplied by, beside these rows.
     pub(crate) sentence_weight: f32,
+}
+
+impl Readout {
+    pub(crate) fn logits(&self, state: &[f32]) -> Vec<f32> {
+        let mut logits = dot_rows(&self.rows, state);
+        logits.iter_mut().zip(&self.bias).for_each(|(logit, bias)| *logit += bias);
+        logits
+    }
 }
 
 impl LanguageModel {
@@ -54,28 +68,33 @@ impl LanguageModel {
         listed.map_or_else(|| self.keywords(task, actions), Ok)
     }
 
-    /// Asks the question after the state, and reads `Yes` against `No`.
+    /// Asks the question before the state and again after it, and reads `Yes` against `No`.
     fn yes_or_no(&self, question: &str, actions: &[Action]) -> Result<Readout> {
         let word = |action: &Action| if action.name == "yes" { "Yes" } else { "No" };
-        let mut question = format!("\n\nQuestion: {question}");
+        let mut question = format!("Question: {question}");
         for action in by_name(actions).into_iter().rev() {
             if let Some(meaning) = &action.description {
                 question += &format!("\n{} means: {:.500}", word(action), one_line(meaning));
             }
         }
-        let suffix =
-            [self.tokenizer.plain(&question)?, self.template.before_answer.clone()].concat();
+        let suffix = [
+            self.tokenizer.plain(&format!("\n\n{question}"))?,
+            self.template.before_answer.clone(),
+        ]
+        .concat();
         let rows = self.rows(actions.iter(), |action| {
             let token = *self
                 .tokenizer
                 .plain(word(action))?
                 .first()
                 .context("the tokenizer cannot write an answer")?;
-            Ok(self.head_rows([(token, 1.5)]))
+            Ok(self.head_rows([(token, YES_NO_WEIGHT)]))
         })?;
-        let prompt =
-            self.prompt("Answer the question about the text with Yes or No.", "Text:", suffix)?;
-        Ok(Readout { prompt, rows, sentence_weight: 0.0 })
+        let system = "Answer the question about the text with Yes or No.";
+        let prompt = self.prompt(system, &format!("{question}\n\nText:"), suffix)?;
+        let lift =
+            |action: &Action| if action.name == "yes" { YES_NO_WEIGHT * LEAN_TO_NO } else { 0.0 };
+        Ok(Readout { prompt, rows, bias: actions.iter().map(lift).collect(), sentence_weight: 0.0 })
     }
 
     /// Shows each action as a worked example, and reads the first token of its name.
@@ -101,6 +120,7 @@ impl LanguageModel {
         Ok(Readout {
             prompt: self.prompt(task, &(user + "Message:"), suffix)?,
             rows,
+            bias: Vec::new(),
             sentence_weight: 11.0,
         })
     }
@@ -138,7 +158,12 @@ impl LanguageModel {
         let rows = self.rows(words_of(&labels)?.into_iter(), |words| {
             Ok(self.head_rows(words.iter().map(|&token| (token, 0.8 / words.len() as f32))))
         })?;
-        Ok(Readout { prompt: self.prompt(&system, "Text:", suffix)?, rows, sentence_weight: 2.0 })
+        Ok(Readout {
+            prompt: self.prompt(&system, "Text:", suffix)?,
+            rows,
+            bias: Vec::new(),
+            sentence_weight: 2.0,
+        })
     }
 
     /// Asks for the state's keywords, and reads the words of each action's own text. The prompt
@@ -166,7 +191,7 @@ impl LanguageModel {
                 Ok(row)
             })?;
         let prompt = self.prompt(task, KEYWORD_EXAMPLES, self.tokenizer.plain("\nKeywords:")?)?;
-        Ok(Readout { prompt, rows, sentence_weight: 15.0 })
+        Ok(Readout { prompt, rows, bias: Vec::new(), sentence_weight: 15.0 })
     }
 
     fn rows<T>(
