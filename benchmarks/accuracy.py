@@ -51,7 +51,7 @@ def choice(server: Server, encoder: SentenceEncoder, root: Path, name: str, rows
 
 
 def sentiment(server: Server, folder: Path, rows: int) -> str:
-    question = "Is the sentiment of this movie review positive?"
+    question = "Is this review positive?"
     server.define("sst2", {"type": "noul", "description": question})
     states, labels = data.sample(folder, rows)
     answers = [decision["action"] for decision in server.decide("sst2", states, "standard")]

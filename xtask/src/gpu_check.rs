@@ -23,7 +23,7 @@ pub fn build(sh: &Shell) -> Result<()> {
     let workspace = root.join("target/gpu-workspace");
     sh.create_dir(&workspace)?;
     let members =
-        ["benchmarks", "crates", "kernels", "services", "tests"].map(|name| root.join(name));
+        ["benchmarks", "crates", "kernels", "services"].map(|name| root.join(name));
     cmd!(sh, "ln -sf {members...} {workspace}").quiet().run()?;
     for file in ["Cargo.toml", "Cargo.lock"] {
         sh.copy_file(file, &workspace)?;
@@ -41,6 +41,6 @@ pub fn build(sh: &Shell) -> Result<()> {
     let bundle = sh.create_dir("target/gpu-check")?;
     sh.copy_file(workspace.join("target/release/dyad-forward"), &bundle)?;
     sh.copy_file("benchmarks/check_models.py", &bundle)?;
-    println!("On the machine with the GPU, run: python target/gpu-check/check_models.py random");
+    println!("On the machine with the GPU, run: python target/gpu-check/check_models.py");
     Ok(())
 }

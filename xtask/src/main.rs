@@ -88,12 +88,8 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
 
     cmd!(sh, "cargo build {BUILD...} --bins").run()?;
     let forward = dyad.with_file_name("dyad-forward");
-    for suite in [["random", "--size=small"], ["real", "--size=small"]] {
-        cmd!(
-            sh,
-            "{python}/python benchmarks/check_models.py {suite...} --device=cpu --forward {forward}"
-        )
-        .run()?;
+    for weights in ["small", "real"] {
+        cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
     Ok(cmd!(sh, "cargo test {BUILD...}").run()?)
 }

@@ -59,7 +59,6 @@ struct Gateway {
 
 /// Runs the gateway as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
-    let listener = dyad_service::listen(options.listen).await?;
     let secret = options.secret.secret()?;
     let router = start(Dependencies {
         database: options.database.connect().await?,
@@ -68,7 +67,7 @@ pub async fn run(options: Options) -> Result<()> {
         scoring: Client::over_http(Service::Scoring, secret, options.scoring_url)?,
         operator_key: options.operator_key,
     });
-    dyad_service::serve(listener, router).await
+    dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
 }
 
 /// Starts the gateway's background tasks and returns its routes.

@@ -39,12 +39,11 @@ struct Registry {
 
 /// Runs the registry as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
-    let listener = dyad_service::listen(options.listen).await?;
     let secret = options.secret.secret()?;
     let scoring = Client::over_http(Service::Scoring, secret.clone(), options.scoring_url)?;
     options.database.migrate().await?;
     let router = start(options.database.connect().await?, options.cache.open()?, scoring, secret);
-    dyad_service::serve(listener, router).await
+    dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
 }
 
 /// Starts the background encoder and returns the registry's routes.

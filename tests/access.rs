@@ -1,0 +1,116 @@
+//! Every route against every kind of wrong caller.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, support};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Public,
+    Operator,
+    /// Another tenant gets a 404.
+    Owner,
+    /// Another tenant gets an answer about its own data.
+    AnyTenant,
+}
+
+const ROUTES: &[(&str, &str, Access, &str)] = &[
+    ("GET", "/healthz", Access::Public, ""),
+    ("GET", "/readyz", Access::Public, ""),
+    ("GET", "/openapi.json", Access::Public, ""),
+    ("GET", "/metrics", Access::Operator, ""),
+    ("POST", "/v1/tenants", Access::Operator, r#"{"name": "new"}"#),
+    ("GET", "/v1/environments", Access::AnyTenant, ""),
+    ("GET", "/v1/environments/{name}", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/versions/{version}", Access::Owner, ""),
+    ("POST", "/v1/environments/{name}/decisions", Access::Owner, r#"{"state": "Hello"}"#),
+    ("POST", "/v1/environments/{name}/decisions/batch", Access::Owner, r#"{"states": ["Hello"]}"#),
+    ("GET", "/v1/decisions/{id}", Access::Owner, ""),
+    // Last, because it gives the stranger an environment of the same name.
+    ("PUT", "/v1/environments/{name}", Access::AnyTenant, r#"{"actions": [{"name": "own"}]}"#),
+];
+
+#[test]
+fn the_table_has_every_route() {
+    let document = serde_json::to_value(dyad_gateway::openapi()).unwrap();
+    let described: BTreeSet<_> = (document["paths"].as_object().unwrap().iter())
+        .flat_map(|(path, methods)| {
+            methods.as_object().unwrap().keys().map(move |m| (m.to_uppercase(), path.as_str()))
+        })
+        .collect();
+    assert_eq!(
+        described,
+        ROUTES.iter().map(|(method, path, ..)| (method.to_string(), *path)).collect()
+    );
+}
+
+#[test]
+fn the_committed_description_is_current() {
+    let committed: Value = serde_json::from_str(include_str!("../openapi/dyad.json")).unwrap();
+    assert!(
+        committed == serde_json::to_value(dyad_gateway::openapi()).unwrap(),
+        "run `cargo xtask generate`"
+    );
+}
+
+#[tokio::test]
+async fn every_route_refuses_the_wrong_caller() {
+    let server = Server::start(&[]);
+    let (owner, stranger, anonymous) =
+        (&server.api, server.new_tenant().await, &server.process.anonymous);
+    let environment = owner.define("private", &support()).await;
+    let decision = owner.decide("private", json!({"state": "My parcel is late."})).await.ok();
+
+    for &(method, path, access, body) in ROUTES {
+        let path = path.replace("{name}", "private").replace("{version}", "1");
+        let path = &path.replace("{id}", decision["id"].as_str().unwrap());
+        if access == Access::Public {
+            anonymous.send(method, path, body).await.ok();
+            continue;
+        }
+        anonymous.send(method, path, body).await.refused(401, "Authorization");
+        anonymous.with_key("dyad_wrong").send(method, path, body).await.refused(401, "not known");
+        let (strangers, operators) = (
+            stranger.send(method, path, body).await,
+            server.operator.send(method, path, body).await,
+        );
+        if access == Access::Operator {
+            strangers.refused(403, "operator key");
+            operators.ok();
+            continue;
+        }
+        operators.refused(403, "tenant");
+        if access == Access::Owner {
+            strangers.refused(404, "There is no");
+            owner.send(method, path, body).await.ok();
+        } else {
+            assert!(!strangers.ok().to_string().contains(environment["id"].as_str().unwrap()));
+        }
+    }
+
+    assert_eq!(owner.environment("private").await, environment);
+    let state = json!({"state": "My parcel is late."});
+    assert_eq!(stranger.decide("private", state.clone()).await.ok()["action"], "own");
+    assert_eq!(owner.decide("private", state).await.ok()["action"], "shipping");
+}
+
+#[tokio::test]
+async fn tenants_share_no_cache_entry() {
+    let server = Server::start(&[]);
+    let lookups = async |result| {
+        server
+            .operator
+            .metric(&format!(r#"dyad_cache_lookups_total{{cache="prefix",result="{result}"}}"#))
+            .await
+    };
+    for (tenant, count) in [(server.api.clone(), 1.0), (server.new_tenant().await, 2.0)] {
+        tenant.define("support", &support()).await;
+        for _ in 0..2 {
+            tenant.decide("support", json!({"state": "Hello", "effort": "standard"})).await.ok();
+        }
+        assert_eq!((lookups("miss").await, lookups("hit").await), (count, count));
+        assert_eq!(server.actions_encoded().await, 4.0 * count);
+    }
+}

@@ -1,0 +1,84 @@
+//! `dyad up` and its children.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use rustix::process::{Signal, kill_process};
+use serde_json::json;
+
+use crate::support::{Server, dyad, eventually, support};
+
+#[tokio::test]
+async fn the_printed_commands_work_from_an_awkward_folder() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folder = temporary.path().join("it's longer than a socket's path may be ".repeat(3));
+    let server = Server::start_in(&folder, &[]);
+    let commands: Vec<_> = server.welcome.lines().filter(|line| line.starts_with("  ")).collect();
+    let output = Command::new("sh").args(["-ec", &commands.join("\n")]).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains(r#""action":"billing""#),
+        "{output:?}"
+    );
+    assert_eq!(
+        folder.join("credentials.json").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+
+    let second = dyad("up").arg("--data-dir").arg(&folder).output().unwrap();
+    assert!(String::from_utf8_lossy(&second.stderr).contains("another `dyad up`"), "{second:?}");
+}
+
+#[tokio::test]
+async fn no_child_outlives_it() {
+    let mut server = Server::start(&[]);
+    for signal in [Signal::TERM, Signal::INT] {
+        assert!(server.children().len() >= 2);
+        assert!(server.process.signal(signal).success());
+        assert_eq!(server.children(), []);
+        server = server.restart(signal);
+    }
+    server.process.signal(Signal::KILL);
+    eventually("the children are gone", async || server.children().is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_child_that_dies_is_restarted() {
+    let server = Server::start(&[]);
+    let api = &server.api;
+    api.define("support", &support()).await;
+    let state = json!({"state": "My parcel is late."});
+    let before = api.decide("support", state.clone()).await.ok();
+    for program in ["redis-server", "postgres"] {
+        let running = || {
+            server.children().into_iter().filter(|(_, name)| name == program).map(|(pid, _)| pid)
+        };
+        let killed: Vec<_> = running().collect();
+        assert!(!killed.is_empty());
+        killed.iter().for_each(|&pid| _ = kill_process(pid, Signal::KILL));
+        let status = api.decide("support", state.clone()).await.status;
+        assert!(status == 200 || status == 503 && program == "postgres", "{status}");
+        eventually("it runs again", async || running().any(|pid| !killed.contains(&pid))).await;
+        api.await_ready().await;
+    }
+    assert_eq!(api.logged(&before).await["action"], "shipping");
+    api.decide("support", state).await.ok();
+}
+
+#[test]
+fn an_unusable_model_is_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    for (model, words) in
+        [("./missing", "no folder ./missing"), ("sentence-transformers/all-MiniLM-L6-v2", "`bert`")]
+    {
+        let output = dyad("up")
+            .arg("--data-dir")
+            .arg(folder.path())
+            .args(["--model", model])
+            .output()
+            .unwrap();
+        assert!(
+            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(words),
+            "{output:?}"
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! Tests through HTTP and the command line, on real Postgres, Redis and models.
+
+#![expect(clippy::unwrap_used, clippy::print_stderr, reason = "helpers behave as tests do")]
+
+mod access;
+mod bad_input;
+mod consistency;
+mod decisions;
+mod environments;
+mod eval;
+mod lifecycle;
+mod replays;
+mod row_security;
+mod separate_services;
+mod support;

@@ -1,0 +1,47 @@
+mod client;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use client::Client;
+use serde_json::{Value, json};
+pub use server::{Process, Server, dyad};
+
+/// The example environment, with four teams.
+pub fn support() -> Value {
+    serde_json::from_str(include_str!("../../examples/support.json")).unwrap()
+}
+
+/// The example's teams and made-up tools, `count` actions in all.
+pub fn many_actions(count: usize) -> Value {
+    let mut definition = support();
+    let tool = |n| json!({"name": format!("survey_{n}"), "description": format!("Count the birds on island {n}")});
+    definition["actions"].as_array_mut().unwrap().extend((4..count).map(tool));
+    definition
+}
+
+/// Polls until `check` holds.
+pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !check().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+/// The tolerance that `docs/model.md` publishes for the CPU.
+#[track_caller]
+pub fn assert_same_answer(a: &Value, b: &Value) {
+    let (ours, theirs) =
+        (a["probabilities"].as_object().unwrap(), b["probabilities"].as_object().unwrap());
+    assert_eq!(
+        (&a["action"], &a["abstain"], ours.len()),
+        (&b["action"], &b["abstain"], theirs.len())
+    );
+    for (name, p) in ours {
+        assert!(
+            (p.as_f64().unwrap() - theirs[name].as_f64().unwrap()).abs() < 1e-9,
+            "{a} is not {b}"
+        );
+    }
+}

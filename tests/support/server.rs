@@ -1,0 +1,139 @@
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::Client;
+
+/// The `dyad` command, with the small language model and no settings from outside.
+pub fn dyad(subcommand: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dyad"));
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DYAD_"))
+    {
+        command.env_remove(name);
+    }
+    let model = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    command.arg(subcommand).envs([
+        ("DYAD_MODEL", model),
+        ("DYAD_DEVICE", "cpu"),
+        ("DYAD_LISTEN", "127.0.0.1:0"),
+    ]);
+    command
+}
+
+/// A service that is listening. Dropping it stops it.
+pub struct Process {
+    pub child: Child,
+    pub anonymous: Client,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap());
+        let (found, url) = mpsc::channel();
+        std::thread::spawn(move || {
+            for line in log.lines().map_while(Result::ok) {
+                eprintln!("{line}");
+                line.split_once("listening on ").map(|(_, url)| found.send(url.to_owned()));
+            }
+        });
+        Self { child, anonymous: Client::new(url.recv().expect("the service stopped")) }
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> ExitStatus {
+        if self.child.try_wait().unwrap().is_none() {
+            kill_process(Pid::from_child(&self.child), signal).unwrap();
+        }
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.signal(Signal::TERM);
+    }
+}
+
+/// `dyad up` in a folder of its own.
+pub struct Server {
+    pub process: Process,
+    pub api: Client,
+    pub operator: Client,
+    /// What it printed when it was ready.
+    pub welcome: String,
+    pub folder: PathBuf,
+    options: Vec<String>,
+    _temporary: Option<TempDir>,
+}
+
+impl Server {
+    pub fn start(options: &[&str]) -> Self {
+        let temporary = tempfile::tempdir().unwrap();
+        Self::start_in(temporary.path(), options).keeping(Some(temporary))
+    }
+
+    pub fn start_in(folder: &Path, options: &[&str]) -> Self {
+        // The first start may download the models, which the others must not try at the same time.
+        static STARTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _turn = STARTING.lock();
+        let mut process = Process::start(dyad("up").arg("--data-dir").arg(folder).args(options));
+        let lines =
+            BufReader::new(process.child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let welcome = lines.take(7).collect::<Vec<_>>().join("\n");
+        assert!(welcome.contains("is ready"), "the server did not start");
+        let keys: Value =
+            serde_json::from_slice(&std::fs::read(folder.join("credentials.json")).unwrap())
+                .unwrap();
+        let [api, operator] = ["api_key", "operator_key"]
+            .map(|key| process.anonymous.with_key(keys[key].as_str().unwrap()));
+        let options = options.iter().map(|option| option.to_string()).collect();
+        Self { process, api, operator, welcome, folder: folder.into(), options, _temporary: None }
+    }
+
+    fn keeping(self, temporary: Option<TempDir>) -> Self {
+        Self { _temporary: temporary, ..self }
+    }
+
+    pub fn restart(mut self, signal: Signal) -> Self {
+        self.process.signal(signal);
+        let options: Vec<_> = self.options.iter().map(String::as_str).collect();
+        Self::start_in(&self.folder, &options).keeping(self._temporary)
+    }
+
+    pub async fn new_tenant(&self) -> Client {
+        let tenant = self.operator.post("/v1/tenants", json!({"name": "another"})).await.ok();
+        self.api.with_key(tenant["api_key"].as_str().unwrap())
+    }
+
+    pub fn redis<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
+        let url = format!("redis+unix://{}/redis/redis.sock", self.folder.display());
+        let mut connection = redis::Client::open(url).unwrap().get_connection().unwrap();
+        redis::cmd(command[0]).arg(&command[1..]).query(&mut connection).unwrap()
+    }
+
+    pub async fn actions_encoded(&self) -> f64 {
+        self.operator.metric("dyad_actions_encoded_total").await
+    }
+
+    /// The live processes that work in the data folder, with their names.
+    pub fn children(&self) -> Vec<(Pid, String)> {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let name = std::fs::read_to_string(entry.path().join("comm")).ok()?;
+            entry
+                .path()
+                .join("cwd")
+                .read_link()
+                .ok()?
+                .starts_with(&self.folder)
+                .then(|| (pid, name.trim().into()))
+        });
+        processes.collect()
+    }
+}
