@@ -83,7 +83,8 @@ class Dyad:
 @contextmanager
 def dyad(program: Path, *arguments: str) -> Iterator[Dyad]:
     # The binary uses the libtorch of the PyTorch that it is compared with.
-    libraries = [str(Path(torch.__file__).parent / "lib"), os.environ.get("LD_LIBRARY_PATH", "")]
+    libtorch = (Path(torch.__file__).parent / "lib/libtorch_cpu.so").resolve()
+    libraries = [str(libtorch.parent), os.environ.get("LD_LIBRARY_PATH", "")]
     environment = os.environ | {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))}
     command, pipe = [str(program), *arguments], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment) as process:
@@ -111,12 +112,10 @@ def their_seconds(model: transformers.PreTrainedModel, batch: Batch) -> float:
     return time.perf_counter() - began
 
 
-def compare_speed(ours: Dyad, model: transformers.PreTrainedModel, batch: Batch) -> str:
-    repeats = 20 if model.device.type == "cuda" else 3
-    our_ms = 1000 * statistics.median(ours.run(batch)[1] for _ in range(repeats))
-    their_ms = 1000 * statistics.median(their_seconds(model, batch) for _ in range(repeats))
-    shape = f"{len(batch.sequences)} x {len(batch.sequences[0])} tokens"
-    return f"{shape}: {our_ms:.2f} ms against {their_ms:.2f} ms, {their_ms / our_ms:.2f}x"
+def compare_speed(ours: Dyad, model: transformers.PreTrainedModel, batches: list[Batch]) -> str:
+    our_ms = 1000 * statistics.median(ours.run(batch)[1] for batch in batches)
+    their_ms = 1000 * statistics.median(their_seconds(model, batch) for batch in batches)
+    return f"{our_ms:.2f} ms against {their_ms:.2f} ms, {their_ms / our_ms:.2f}x"
 
 
 def check(network: str, options: argparse.Namespace, folder: str) -> bool:
@@ -135,15 +134,27 @@ def check(network: str, options: argparse.Namespace, folder: str) -> bool:
     for precision in precisions:
         settings = [f"--device={options.device}", f"--precision={precision}"]
         with dyad(options.forward, network, folder, *settings) as ours:
-            error = ((ours.run(mixed)[0] - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
+            error = (
+                ((ours.run(mixed)[0] - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
+            )
             within = error < TOLERANCE[precision]
             passed &= within
-            print(f"{network} {precision}: relative error {error:.1e}", "ok" if within else "FAILED")
+            print(
+                f"{network} {precision}: relative error {error:.1e}", "ok" if within else "FAILED"
+            )
             if precision == precisions[-1]:
                 model.to(torch.bfloat16 if cuda else torch.float32)
-                for lengths in [[24], [256], [24] * (64 if cuda else 4)]:
-                    speed = compare_speed(ours, model, Batch(tokens(*lengths), prefixes[:1]))
-                    print(f"{network} {precision} against {model.dtype}, {speed}", flush=True)
+                repeats, wide = (20, 64) if cuda else (3, 4)
+                for shape, runs in {
+                    "24 tokens": [[24]] * repeats,
+                    "256 tokens": [[256]] * repeats,
+                    f"{wide} x 24 tokens": [[24] * wide] * repeats,
+                    # Real traffic rarely repeats a shape, and some kernels plan for each one.
+                    "a new length each time": [[25 + extra] for extra in range(repeats)],
+                }.items():
+                    batches = [Batch(tokens(*lengths), prefixes[:1]) for lengths in runs]
+                    speed = compare_speed(ours, model, batches)
+                    print(f"{network} {precision} against {model.dtype}, {shape}: {speed}")
     return passed
 
 

@@ -1,8 +1,9 @@
 """The same checkpoints on `transformers`."""
 
 import torch
-from server import SENTENCE_MODEL
 from transformers import AutoModel, AutoTokenizer
+
+from server import SENTENCE_MODEL
 
 
 class SentenceEncoder:

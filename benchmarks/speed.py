@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import data
 import torch
+from transformers import AutoModel, AutoTokenizer
+
+import data
 from peers import SentenceEncoder
 from server import LANGUAGE_MODEL, Server
-from transformers import AutoModel, AutoTokenizer
 
 Timed = Callable[[str], object]
 
@@ -82,7 +83,8 @@ def under_load(server: Server, messages: list[str]) -> None:
     other = server.another_connection()
     load = threading.Thread(target=other.decide, args=("banking", messages[:60], "standard"))
     load.start()
-    fast, times = decision(server, "banking", "fast"), []
+    fast = decision(server, "banking", "fast")
+    times: list[float] = []
     while load.is_alive():
         time.sleep(0.03)
         began = time.perf_counter()

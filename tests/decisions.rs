@@ -177,6 +177,21 @@ async fn reads_a_whole_email_thread() {
 }
 
 #[tokio::test]
+async fn a_long_state_is_read_for_the_allowed_actions() {
+    let Server { api, .. } = &Server::start(&[]);
+    api.define("support", &support()).await;
+    let billing =
+        "Refund the charges on these invoices, and change my payment method and its price.\n\n";
+    let state = billing.repeat(10) + "Also, the screen goes blank whenever I sign in on my tablet.";
+    for (allowed, action) in
+        [(json!(null), "billing"), (json!(["sales", "technical"]), "technical")]
+    {
+        let request = json!({"state": state, "allowed": allowed, "effort": "fast"});
+        assert_eq!(api.decide("support", request).await.ok()["action"], action);
+    }
+}
+
+#[tokio::test]
 async fn overload_is_refused_and_fast_decisions_overtake_the_language_model() {
     let server = Server::start(&["--queue-tokens=4000"]);
     let api = &server.api;

@@ -1,7 +1,7 @@
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::support::{Server, many_actions};
+use crate::support::{Server, eventually, many_actions};
 
 #[tokio::test]
 async fn a_repeated_request_gets_the_first_decision() {
@@ -36,6 +36,26 @@ async fn a_repeated_request_gets_the_first_decision() {
         other.with_header("idempotency-key", "once").decide("support", named).await.ok()["id"],
         earlier["id"]
     );
+}
+
+#[tokio::test]
+async fn a_batch_that_loses_a_race_logs_nothing() {
+    let server = Server::start(&[]);
+    let api = &server.api;
+    api.define("support", &many_actions(4)).await;
+    let batch = json!({"states": ["Late parcel ".repeat(150), "Hi"], "external_ids": ["a", "b"], "effort": "standard"});
+    let overtake = async {
+        let reading = r#"dyad_batch_tokens_count{lane="language"}"#;
+        eventually("the batch is being read", async || server.operator.metric(reading).await > 0.0)
+            .await;
+        api.decide("support", json!({"state": "Other", "external_id": "a", "effort": "fast"}))
+            .await
+            .ok()
+    };
+    tokio::join!(api.decide_batch("support", batch), overtake).0.refused(409, "`a`");
+    api.decide("support", json!({"state": "Other", "external_id": "b", "effort": "fast"}))
+        .await
+        .ok();
 }
 
 #[tokio::test]

@@ -14,8 +14,9 @@ pub struct Client {
 pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
-    /// A string if the body is not JSON.
+    /// Null if the body is not JSON.
     pub body: Value,
+    pub text: String,
 }
 
 impl Reply {
@@ -60,7 +61,7 @@ impl Client {
         let response = request.headers(self.headers.clone()).body(body).send().await.unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await.unwrap();
-        Reply { status, headers, body: serde_json::from_str(&text).unwrap_or(Value::String(text)) }
+        Reply { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text }
     }
 
     pub async fn get(&self, path: &str) -> Reply {
@@ -101,12 +102,10 @@ impl Client {
 
     /// The value of the series with this name and labels, or 0 if there is none yet.
     pub async fn metric(&self, series: &str) -> f64 {
-        let text = self.get("/metrics").await.ok();
-        let value = text
-            .as_str()
-            .unwrap()
-            .lines()
-            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        let reply = self.get("/metrics").await;
+        assert_eq!(reply.status, 200);
+        let value =
+            reply.text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
         value.map_or(0.0, |value| value.parse().unwrap())
     }
 

@@ -22,8 +22,7 @@ pub fn build(sh: &Shell) -> Result<()> {
     // A workspace of links with its own lock file, so that the older tch never reaches the real one.
     let workspace = root.join("target/gpu-workspace");
     sh.create_dir(&workspace)?;
-    let members =
-        ["benchmarks", "crates", "kernels", "services"].map(|name| root.join(name));
+    let members = ["benchmarks", "crates", "kernels", "services"].map(|name| root.join(name));
     cmd!(sh, "ln -sf {members...} {workspace}").quiet().run()?;
     for file in ["Cargo.toml", "Cargo.lock"] {
         sh.copy_file(file, &workspace)?;

@@ -1,7 +1,9 @@
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tokio::net::UnixStream;
+use tokio::time::{sleep, timeout};
 
 use crate::supervisor::{Datastore, Folder, Server};
 
@@ -9,6 +11,14 @@ use crate::supervisor::{Datastore, Folder, Server};
 pub async fn start_redis(path: &Path) -> Result<Datastore> {
     let folder = Folder::open(path)?;
     let socket = format!("{}/redis.sock", folder.alias());
+    // A killed Dyad's Redis may still be saving, and removes the socket when it has finished.
+    let gone = async {
+        while UnixStream::connect(&socket).await.is_ok() {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    let waited = timeout(Duration::from_secs(60), gone).await;
+    waited.with_context(|| format!("another Redis is running in {}", path.display()))?;
     #[rustfmt::skip]
     let arguments = &[
         "--port", "0",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{ActionId, DecisionId, State};
+use crate::{ActionId, AnyJson, DecisionId, State};
 
 /// How much of the model a decision uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -69,7 +69,8 @@ pub struct LoggedDecision {
     /// The actions that the request allowed, or null for all.
     pub allowed: Option<Vec<ActionId>>,
     pub external_id: Option<String>,
-    pub metadata: Option<Value>,
+    #[schema(value_type = Option<Value>)]
+    pub metadata: Option<AnyJson>,
     /// Null until the decision has feedback.
     pub feedback: Option<Value>,
 }

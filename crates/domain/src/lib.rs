@@ -8,6 +8,7 @@ mod distribution;
 mod environment;
 mod error;
 mod ids;
+mod json;
 mod keys;
 pub mod limits;
 mod state;
@@ -21,5 +22,6 @@ pub use environment::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use ids::{ActionId, DecisionId, EnvironmentId, TenantId};
+pub use json::AnyJson;
 pub use keys::{generate_key, hash_key};
 pub use state::State;

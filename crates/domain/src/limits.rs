@@ -6,7 +6,7 @@ pub const DEFINITION_BODY_BYTES: usize = 64 << 20;
 pub const BODY_BYTES: usize = 8 << 20;
 pub const ACTIONS: usize = 100_000;
 pub const NAME_BYTES: usize = 255;
-/// Leaves at least half of an 8,192-token context for the state, whatever the text.
+/// Leaves about half of an 8,192-token context for the state, whatever the text.
 pub const ENVIRONMENT_DESCRIPTION_BYTES: usize = 4_000;
 pub const ACTION_TEXT_BYTES: usize = 32_000;
 pub const PARAMETERS_BYTES: usize = 64_000;

@@ -3,19 +3,19 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::limits::{STATE_BYTES, check_size};
-use crate::{Error, Result};
+use crate::{AnyJson, Error, Result};
 
 /// What a decision is about: text, or any other JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(transparent)]
-#[schema(example = "I was charged twice this month.")]
-pub struct State(pub Value);
+#[schema(value_type = Value, example = "I was charged twice this month.")]
+pub struct State(pub AnyJson);
 
 impl State {
     /// The text that the models read. JSON becomes `key: value` lines, in the order given.
     pub fn text(&self, field: &str) -> Result<String> {
         let mut text = String::new();
-        write_value(&self.0, &mut text);
+        write_value(&self.0.parse(), &mut text);
         check_size(field, text.len(), STATE_BYTES, "bytes")?;
         let text = text.replace("\r\n", "\n");
         match text.trim_matches(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}') {
@@ -56,10 +56,14 @@ mod tests {
 
     use super::*;
 
+    fn state(value: Value) -> State {
+        serde_json::from_value(value).unwrap()
+    }
+
     #[test]
     fn json_reads_as_lines() {
         let state =
-            State(json!({"subject": "Refund", "thread": [{"n": 1, "urgent": true}, "thanks"]}));
+            state(json!({"subject": "Refund", "thread": [{"n": 1, "urgent": true}, "thanks"]}));
         assert_eq!(
             state.text("state").unwrap(),
             "subject: Refund\nthread:\nn: 1\nurgent: true\nthanks"
@@ -68,6 +72,6 @@ mod tests {
 
     #[test]
     fn line_ends_and_padding_do_not_matter() {
-        assert_eq!(State(json!("\u{feff} one\r\ntwo\r\n")).text("state").unwrap(), "one\ntwo");
+        assert_eq!(state(json!("\u{feff} one\r\ntwo\r\n")).text("state").unwrap(), "one\ntwo");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dyad_domain::Action;
+use dyad_domain::{Action, AnyJson};
 use regex::Regex;
 
 /// `getCardPIN` and `get_card_pin` both become `get card pin`.
@@ -26,8 +26,8 @@ pub(crate) fn summary(action: &Action) -> String {
     if let Some(description) = &action.description {
         text = format!("{text}: {}", description.trim());
     }
-    let properties =
-        action.parameters.as_ref().and_then(|schema| schema.get("properties")?.as_object());
+    let schema = action.parameters.as_ref().map(AnyJson::parse);
+    let properties = schema.as_ref().and_then(|schema| schema.get("properties")?.as_object());
     if let Some(properties) = properties.filter(|properties| !properties.is_empty()) {
         text = format!(
             "{text} ({})",

@@ -57,14 +57,28 @@ impl Policy {
         self.kind != Kind::Choice
     }
 
+    fn positions(&self, allowed: Option<&[usize]>) -> impl Iterator<Item = usize> {
+        let all = 0..if allowed.is_some() { 0 } else { self.actions() };
+        allowed.into_iter().flatten().copied().chain(all)
+    }
+
     /// Pools a state's passages and compares the result with the actions.
-    pub fn view(&self, passages: &[Vec<f32>], background: &[bool]) -> SentenceView {
+    pub fn view(
+        &self,
+        passages: &[Vec<f32>],
+        background: &[bool],
+        allowed: Option<&[usize]>,
+    ) -> SentenceView {
         if let [only] = passages {
             return SentenceView(dot_rows(&self.sentence, only));
         }
-        let best_cosine =
-            |passage: &Vec<f32>| dot_rows(&self.sentence, passage).into_iter().fold(-1.0, f32::max);
-        let relevance: Vec<f32> = passages.iter().map(best_cosine).collect();
+        // Actions go in the outer loop: there may be far more of them than fit in the CPU's cache.
+        let all = Matrix::from_rows(self.sentence.width(), passages);
+        let mut relevance = vec![-1.0f32; passages.len()];
+        for position in self.positions(allowed) {
+            let cosines = dot_rows(&all, self.sentence.row(position));
+            relevance.iter_mut().zip(cosines).for_each(|(best, cosine)| *best = best.max(cosine));
+        }
         let mut pooled = vec![0.0; self.sentence.width()];
         // Each side weighs as much as its best passage, so a long history cannot win by length.
         for (side, handicap) in [(false, 0.0), (true, BACKGROUND_HANDICAP)] {
@@ -107,13 +121,8 @@ impl Policy {
         standard: Option<&Distribution>,
         allowed: Option<&[usize]>,
     ) -> bool {
-        let (count, best) = match allowed {
-            Some(allowed) => (
-                allowed.len(),
-                allowed.iter().map(|&position| view.0[position]).fold(-1.0, f32::max),
-            ),
-            None => (view.0.len(), view.0.iter().copied().fold(-1.0, f32::max)),
-        };
+        let count = allowed.map_or(self.actions(), <[usize]>::len);
+        let best = self.positions(allowed).map(|position| view.0[position]).fold(-1.0, f32::max);
         // The more actions there are, the closer one comes by chance.
         let threshold = 0.1 + 0.025 * (count as f32).ln();
         let overruled =

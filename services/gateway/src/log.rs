@@ -14,8 +14,14 @@ const GROUP_BYTES: usize = 4 << 20;
 struct Entry {
     tenant: TenantId,
     decisions: Vec<NewDecision>,
-    /// Gets whether every decision was logged.
+    /// Gets whether the decisions were logged.
     reply: oneshot::Sender<Result<bool>>,
+}
+
+impl Entry {
+    fn count_in(&self, ids: &HashSet<DecisionId>) -> usize {
+        self.decisions.iter().filter(|new| ids.contains(&new.decision.id)).count()
+    }
 }
 
 pub(crate) struct DecisionLog(mpsc::Sender<Entry>);
@@ -28,7 +34,7 @@ impl DecisionLog {
     }
 
     /// Returns once the decisions are durable. False means that another request was first to log
-    /// one of their keys, and that decision was left out.
+    /// one of their keys, and that none of them was logged.
     pub(crate) async fn append(
         &self,
         tenant: TenantId,
@@ -60,33 +66,48 @@ impl Writer {
                 bytes += size(&entry);
                 group.push(entry);
             }
-            let logged = self.write(&group).await;
+            let logged = self.write(group.iter().collect()).await;
             if logged.is_err() {
                 // The database may come back as a restored one, without today's partition.
                 self.partitions.clear();
             }
-            for Entry { decisions, reply, .. } in group {
-                let all_in =
-                    |ids: &HashSet<_>| decisions.iter().all(|new| ids.contains(&new.decision.id));
-                reply.send(logged.as_ref().map(all_in).map_err(Error::clone)).ok();
+            for entry in group {
+                let outcome =
+                    logged.as_ref().map(|ids| entry.count_in(ids) > 0).map_err(Error::clone);
+                entry.reply.send(outcome).ok();
             }
         }
     }
 
-    async fn write(&mut self, group: &[Entry]) -> Result<HashSet<DecisionId>> {
-        let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
-        for entry in group {
-            by_tenant.entry(entry.tenant).or_default().extend(&entry.decisions);
-        }
-        for day in by_tenant.values().flatten().map(|new| new.decision.id.time().date_naive()) {
+    /// Logs each entry whole or not at all, and returns the ids that were logged.
+    async fn write(&mut self, mut group: Vec<&Entry>) -> Result<HashSet<DecisionId>> {
+        for new in group.iter().flat_map(|entry| &entry.decisions) {
+            let day = new.decision.id.time().date_naive();
             if !self.partitions.contains(&day) {
                 self.database.create_log_partition(day).await?;
                 self.partitions.insert(day);
             }
         }
+        loop {
+            let (tx, logged) = self.insert(&group).await?;
+            let entries = group.len();
+            group.retain(|entry| [0, entry.decisions.len()].contains(&entry.count_in(&logged)));
+            // Otherwise the transaction is dropped, and the rest go again without the split ones.
+            if group.len() == entries {
+                if let Some(tx) = tx {
+                    tx.commit().await?;
+                }
+                return Ok(logged);
+            }
+        }
+    }
 
-        let mut logged = HashSet::new();
-        let mut open: Option<TenantTx> = None;
+    async fn insert(&self, group: &[&Entry]) -> Result<(Option<TenantTx>, HashSet<DecisionId>)> {
+        let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
+        for entry in group {
+            by_tenant.entry(entry.tenant).or_default().extend(&entry.decisions);
+        }
+        let (mut open, mut logged) = (None::<TenantTx>, HashSet::new());
         for (tenant, decisions) in by_tenant {
             let mut tx = match open {
                 Some(tx) => tx.switch(tenant).await?,
@@ -95,9 +116,6 @@ impl Writer {
             logged.extend(tx.log_decisions(&decisions).await?);
             open = Some(tx);
         }
-        if let Some(tx) = open {
-            tx.commit().await?;
-        }
-        Ok(logged)
+        Ok((open, logged))
     }
 }

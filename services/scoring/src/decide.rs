@@ -55,7 +55,7 @@ pub(crate) async fn score(scoring: Arc<Scoring>, mut call: Score) -> Result<Opti
     })
     .await?;
     if !readings.is_empty() {
-        let hidden = engine.language.run(readings).await?;
+        let hidden = engine.read(readings).await?;
         answers = compute(true, move || Ok(scorer.answer_standard(answers, &hidden))).await?;
     }
 
@@ -87,7 +87,7 @@ impl Scorer {
         let mut truncated = false;
         let mut check = |tokens: usize, limit: usize, mend: &str| {
             truncated |= tokens > limit;
-            if truncated && !self.call.truncate {
+            if truncated && !self.call.truncate || limit == 0 {
                 let detail = format!(
                     "`{}` has {tokens} tokens, and the limit is {limit}. {mend}",
                     state.field
@@ -134,7 +134,7 @@ impl Scorer {
         let answers = states.into_iter().map(|Tokenised { passages, reading, truncated }| {
             let own;
             (own, vectors) = vectors.split_at(passages.background.len());
-            let view = policy.view(own, &passages.background);
+            let view = policy.view(own, &passages.background, self.call.allowed.as_deref());
             let fast = policy.distribution(&view, None, self.call.allowed.as_deref());
             match reading.filter(|_| self.language_is_required() || !policy.is_settled(&fast)) {
                 Some(tokens) => {

@@ -6,10 +6,11 @@ use anyhow::Result;
 use dyad_domain::{Digest, TenantId};
 use dyad_model::networks::{Continuation, Prefix};
 use dyad_model::{Backbone, Policy, Runtime};
-use moka::policy::EvictionPolicy;
+
 use moka::sync::Cache;
 
 use crate::ModelOptions;
+use crate::bounded::bounded_cache;
 use crate::lane::{Item, Lane, LaneSettings};
 use crate::metrics::METRICS;
 
@@ -40,7 +41,9 @@ pub(crate) struct Engine {
     pub(crate) backbone: Arc<Backbone>,
     /// About a second of the language model's work, or less.
     pub(crate) quick_reading_tokens: usize,
-    pub(crate) language: Lane<Reading>,
+    short_readings: Lane<Reading>,
+    /// A reading cannot be split, and a long one would hold up every other for many seconds.
+    long_readings: Lane<Reading>,
     pub(crate) actions: Lane<Vec<u32>>,
     short_states: Lane<Vec<u32>>,
     long_states: Lane<Vec<u32>>,
@@ -66,16 +69,31 @@ impl Engine {
                 backbone.sentence.embed(&windows.iter().map(Vec::as_slice).collect::<Vec<_>>())
             })
         };
-        let reader = Reader::new(backbone.clone(), options.prefix_cache_mib);
+        let reader = Arc::new(Reader::new(backbone.clone(), options.prefix_cache_mib));
+        let language_lane = |name| {
+            let reader = reader.clone();
+            Lane::start(settings(name, YIELDING), move |batch| reader.read(batch))
+        };
         Ok(Self {
             quick_reading_tokens: if runtime.is_cuda() { usize::MAX } else { 256 },
-            language: Lane::start(settings("language", YIELDING), move |batch| reader.read(batch))?,
+            short_readings: language_lane("language")?,
+            long_readings: language_lane("language_long")?,
             actions: sentence_lane("actions", YIELDING)?,
             short_states: sentence_lane("short", 0)?,
             long_states: sentence_lane("long", YIELDING)?,
             short_tokens: batch_tokens,
             backbone,
         })
+    }
+
+    /// The language model's last hidden state for each of one request's readings.
+    pub(crate) async fn read(&self, readings: Vec<Reading>) -> dyad_domain::Result<Vec<Vec<f32>>> {
+        let short = |reading: &Reading| {
+            reading.tokens.len().max(reading.policy.prompt().prefix.len()) <= self.short_tokens
+        };
+        let lane =
+            if readings.iter().all(short) { &self.short_readings } else { &self.long_readings };
+        lane.run(readings).await
     }
 
     /// The sentence vectors of one request's windows.
@@ -96,12 +114,7 @@ struct Reader {
 
 impl Reader {
     fn new(backbone: Arc<Backbone>, budget_mib: u32) -> Self {
-        let prefixes = Cache::builder()
-            .eviction_policy(EvictionPolicy::lru())
-            .max_capacity(u64::from(budget_mib) << 10)
-            .weigher(|_, prefix: &Arc<Prefix>| prefix.bytes.div_ceil(1 << 10) as u32)
-            .build();
-        Self { backbone, prefixes }
+        Self { backbone, prefixes: bounded_cache(budget_mib, |prefix: &Arc<Prefix>| prefix.bytes) }
     }
 
     fn read(&self, batch: &[Reading]) -> Result<Vec<Vec<f32>>> {

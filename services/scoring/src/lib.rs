@@ -1,5 +1,6 @@
 //! The scoring service. It owns the device, and knows a definition only by its content.
 
+mod bounded;
 mod decide;
 mod engine;
 mod hub;
@@ -42,7 +43,7 @@ pub struct ModelOptions {
     #[arg(long, env = "DYAD_PREFIX_CACHE_MIB", default_value_t = 1024)]
     prefix_cache_mib: u32,
     /// Memory for action matrices, in MiB
-    #[arg(long, env = "DYAD_ACTION_CACHE_MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, env = "DYAD_ACTION_CACHE_MIB", default_value_t = 2048)]
     action_cache_mib: u32,
     /// Tokens that may wait for each network before requests are refused with 429
     #[arg(long, env = "DYAD_QUEUE_TOKENS", default_value_t = 32_768, value_parser = clap::value_parser!(u32).range(4..))]

@@ -7,16 +7,19 @@ use anyhow::anyhow;
 use dyad_domain::calls::DefinitionKey;
 use dyad_domain::{Action, Definition, Digest, Error, Progress, Result, TenantId};
 use dyad_model::{Matrix, Policy, action_texts};
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
-use tokio::sync::watch;
 
+use moka::sync::Cache;
+use tokio::sync::{Semaphore, watch};
+
+use crate::bounded::bounded_cache;
 use crate::compute;
 use crate::engine::Engine;
 use crate::metrics::METRICS;
 
 /// Actions that are looked up, encoded and stored together.
 const CHUNK: usize = 256;
+/// A build is outside the cache's budget until it ends, so few of this size may run at once.
+const LARGE_BUILD: usize = 5_000;
 
 /// A policy with the definition that it was made from.
 pub(crate) struct Loaded {
@@ -34,20 +37,13 @@ pub(crate) struct Policies {
     redis: dyad_store::Cache,
     loaded: Cache<DefinitionKey, Arc<Loaded>>,
     builds: Mutex<HashMap<DefinitionKey, watch::Receiver<Build>>>,
+    large_builds: Semaphore,
 }
 
 impl Policies {
     pub(crate) fn new(engine: Arc<Engine>, redis: dyad_store::Cache, budget_mib: u32) -> Self {
-        let budget_kib = u64::from(budget_mib) << 10;
-        let loaded = Cache::builder()
-            .eviction_policy(EvictionPolicy::lru())
-            .max_capacity(budget_kib)
-            // One that is over the whole budget is kept, alone, or every decision would rebuild it.
-            .weigher(move |_, loaded: &Arc<Loaded>| {
-                (loaded.policy.bytes() as u64 >> 10).clamp(1, budget_kib) as u32
-            })
-            .build();
-        Self { engine, redis, loaded, builds: Mutex::default() }
+        let loaded = bounded_cache(budget_mib, |loaded: &Arc<Loaded>| loaded.policy.bytes());
+        Self { engine, redis, loaded, builds: Mutex::default(), large_builds: Semaphore::new(2) }
     }
 
     pub(crate) fn get(&self, key: DefinitionKey) -> Option<Arc<Loaded>> {
@@ -89,9 +85,12 @@ impl Policies {
         let (report, build) = watch::channel(Build { progress, outcome: None });
         let policies = self.clone();
         tokio::spawn(async move {
+            let large = definition.actions.len() > LARGE_BUILD;
+            let _turn = if large { policies.large_builds.acquire().await.ok() } else { None };
             let outcome = policies.assemble(key.tenant, definition, &report).await.map(Arc::new);
             if let Ok(loaded) = &outcome {
                 policies.loaded.insert(key, loaded.clone());
+                policies.loaded.run_pending_tasks();
             }
             policies.builds().remove(&key);
             report.send_modify(|build| build.outcome = Some(outcome));

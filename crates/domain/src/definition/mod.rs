@@ -4,11 +4,11 @@ mod identity;
 mod spec;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+
 pub use spec::{ActionSpec, DefinitionSpec};
 use utoipa::ToSchema;
 
-use crate::ActionId;
+use crate::{ActionId, AnyJson};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,8 +36,7 @@ pub struct Definition {
 impl Definition {
     /// The memory that it takes, for caches that are bounded in bytes.
     pub fn approximate_bytes(&self) -> usize {
-        // Parsed JSON is several times the size of its text.
-        4 * serde_json::to_vec(self).map_or(0, |json| json.len())
+        size_of_val(&self.actions[..]) + serde_json::to_vec(self).map_or(0, |json| json.len())
     }
 }
 
@@ -50,7 +49,7 @@ pub struct Action {
     pub description: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    pub parameters: Option<Map<String, Value>>,
+    pub parameters: Option<AnyJson>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
 }

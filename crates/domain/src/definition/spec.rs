@@ -1,12 +1,12 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+
 use utoipa::ToSchema;
 
 use super::{Action, Definition, Kind, identity};
 use crate::limits::{self, check_name, check_size};
-use crate::{ActionId, Error, Result};
+use crate::{ActionId, AnyJson, Error, Result};
 
 /// An environment as a tenant writes it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -35,7 +35,7 @@ pub struct ActionSpec {
     pub description: Option<String>,
     /// A JSON Schema, as in an MCP tool.
     #[schema(value_type = Option<Object>)]
-    pub parameters: Option<Map<String, Value>>,
+    pub parameters: Option<AnyJson>,
     /// States for which this action is right.
     pub examples: Option<Vec<String>>,
 }
@@ -110,6 +110,15 @@ impl DefinitionSpec {
                     "A `noul` environment needs its question as `description`.",
                 ));
             }
+            // The answers' descriptions are part of the question.
+            let meanings = self.actions.iter().filter_map(|action| action.description.as_deref());
+            let size = description.len() + meanings.map(str::len).sum::<usize>();
+            check_size(
+                "description",
+                size,
+                limits::ENVIRONMENT_DESCRIPTION_BYTES,
+                "bytes with those of its actions",
+            )?;
             if self.actions.len() != 2
                 || self.actions.iter().any(|a| a.name != "yes" && a.name != "no")
             {
@@ -136,8 +145,18 @@ impl ActionSpec {
             )?;
         }
         if let Some(parameters) = &self.parameters {
-            let size = serde_json::to_vec(parameters).map_err(Error::internal)?.len();
-            check_size(&field("parameters"), size, limits::PARAMETERS_BYTES, "bytes")?;
+            if !parameters.as_str().starts_with('{') {
+                return Err(Error::invalid(
+                    field("parameters"),
+                    "`parameters` must be a JSON Schema object.",
+                ));
+            }
+            check_size(
+                &field("parameters"),
+                parameters.as_str().len(),
+                limits::PARAMETERS_BYTES,
+                "bytes",
+            )?;
         }
         let examples = self.examples.as_deref().unwrap_or_default();
         check_size(&field("examples"), examples.len(), limits::EXAMPLES, "entries")?;

@@ -17,6 +17,8 @@ const LISTED_CHOICE_TOKENS: usize = 512;
 const LISTED_LEVELS: usize = 26;
 const LISTED_LEVEL_TOKENS: usize = 2048;
 
+/// A longer question is asked only after the state, to leave the state its room.
+const REPEATED_QUESTION_TOKENS: usize = 512;
 const YES_NO_WEIGHT: f32 = 2.0;
 /// By how many logits the default model favours `No` where the answers are equally likely.
 const LEAN_TO_NO: f32 = 0.5;
@@ -74,7 +76,7 @@ impl LanguageModel {
         let mut question = format!("Question: {question}");
         for action in by_name(actions).into_iter().rev() {
             if let Some(meaning) = &action.description {
-                question += &format!("\n{} means: {:.500}", word(action), one_line(meaning));
+                question += &format!("\n{} means: {}", word(action), one_line(meaning));
             }
         }
         let suffix = [
@@ -91,7 +93,9 @@ impl LanguageModel {
             Ok(self.head_rows([(token, YES_NO_WEIGHT)]))
         })?;
         let system = "Answer the question about the text with Yes or No.";
-        let prompt = self.prompt(system, &format!("{question}\n\nText:"), suffix)?;
+        let short = suffix.len() <= REPEATED_QUESTION_TOKENS;
+        let user = if short { format!("{question}\n\nText:") } else { "Text:".into() };
+        let prompt = self.prompt(system, &user, suffix)?;
         let lift =
             |action: &Action| if action.name == "yes" { YES_NO_WEIGHT * LEAN_TO_NO } else { 0.0 };
         Ok(Readout { prompt, rows, bias: actions.iter().map(lift).collect(), sentence_weight: 0.0 })

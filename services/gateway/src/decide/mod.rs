@@ -9,8 +9,8 @@ use anyhow::anyhow;
 use dyad_domain::calls::{DefinitionKey, Score, Scored, Scores, Served, StateText};
 use dyad_domain::limits::{LISTED_PROBABILITIES, check_size};
 use dyad_domain::{
-    ActionId, Decision, DecisionId, Definition, Digest, Draw, EnvironmentName, Error, Result,
-    TenantId,
+    ActionId, Decision, DecisionId, Definition, Digest, Draw, EnvironmentName, Error, ErrorKind,
+    Result, TenantId,
 };
 use dyad_store::{DecisionKeys, NewDecision};
 pub(crate) use request::{Item, Request};
@@ -21,6 +21,7 @@ use crate::Gateway;
 const LIST_ALL_UP_TO: usize = 255;
 const LISTED_OF_MANY: usize = 20;
 const LOGGED_PROBABILITIES: usize = 10;
+const ATTEMPTS: usize = 4;
 
 /// A request with the version that it is decided by.
 struct Deciding<'a> {
@@ -41,15 +42,32 @@ impl Gateway {
         name: &EnvironmentName,
         request: Request,
     ) -> Result<Vec<Decision>> {
+        for _ in 0..ATTEMPTS {
+            if let Some(decisions) = self.attempt(tenant, name, &request).await? {
+                return Ok(decisions);
+            }
+        }
+        Err(Error::new(
+            ErrorKind::Overloaded,
+            "Other requests keep taking these ids. Try again shortly.",
+        ))
+    }
+
+    /// `None` if another request was first to log one of this one's keys. The next attempt finds it.
+    async fn attempt(
+        &self,
+        tenant: TenantId,
+        name: &EnvironmentName,
+        request: &Request,
+    ) -> Result<Option<Vec<Decision>>> {
         let (served, indexed) = self.catalogue.resolve(tenant, name).await?;
         let (texts, metadata) = request.check()?;
-        let keys = replay::keys(name, &request);
-        let find_earlier = || replay::find(&self.database, tenant, served.environment, &keys);
-        let mut answers = find_earlier().await?;
+        let keys = replay::keys(name, request);
+        let mut answers = replay::find(&self.database, tenant, served.environment, &keys).await?;
         let fresh: Vec<_> =
             texts.into_iter().enumerate().filter(|(index, _)| answers[*index].is_none()).collect();
         if fresh.is_empty() {
-            return Ok(answers.into_iter().flatten().collect());
+            return Ok(answers.into_iter().collect());
         }
 
         let definition = indexed.definition.clone();
@@ -63,7 +81,7 @@ impl Gateway {
         let deciding = Deciding {
             gateway: self,
             tenant,
-            request: &request,
+            request,
             served,
             definition,
             allowed,
@@ -80,16 +98,8 @@ impl Gateway {
             answers[index] = Some(decision);
             records.push(record);
         }
-        if !self.log.append(tenant, records).await? {
-            // A twin of this request got there first, and its decisions are the ones that count.
-            answers = find_earlier()
-                .await?
-                .into_iter()
-                .zip(answers)
-                .map(|(earlier, own)| earlier.or(own))
-                .collect();
-        }
-        Ok(answers.into_iter().flatten().collect())
+        let logged = self.log.append(tenant, records).await?;
+        Ok(answers.into_iter().collect::<Option<Vec<_>>>().filter(|_| logged))
     }
 }
 
@@ -172,7 +182,7 @@ impl Deciding<'_> {
             allowed: self.allowed_ids.clone(),
             action: actions[draw.position].id,
             propensity: draw.propensity,
-            state: item.state.0.to_string(),
+            state: item.state.0.as_str().into(),
             metadata: self.metadata.clone(),
             keys,
         };

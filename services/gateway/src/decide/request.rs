@@ -3,9 +3,8 @@ use std::sync::Arc;
 
 use dyad_domain::calls::StateText;
 use dyad_domain::limits::{METADATA_BYTES, check_name, check_size};
-use dyad_domain::{Effort, Error, Result, State};
+use dyad_domain::{AnyJson, Effort, Error, Result, State};
 use serde::Serialize;
-use serde_json::Value;
 
 /// One or more states to decide on, whichever route they came by.
 #[derive(Serialize)]
@@ -15,7 +14,7 @@ pub(crate) struct Request {
     pub(crate) effort: Effort,
     pub(crate) top_k: Option<usize>,
     pub(crate) truncate: bool,
-    pub(crate) metadata: Option<Value>,
+    pub(crate) metadata: Option<AnyJson>,
     pub(crate) idempotency_key: Option<String>,
 }
 
@@ -40,8 +39,7 @@ impl Request {
         if self.top_k == Some(0) {
             return Err(Error::invalid("top_k", "`top_k` must be at least 1."));
         }
-        let metadata =
-            self.metadata.as_ref().map(|metadata| Arc::<str>::from(metadata.to_string()));
+        let metadata = self.metadata.as_ref().map(|metadata| Arc::<str>::from(metadata.as_str()));
         check_size("metadata", metadata.as_deref().map_or(0, str::len), METADATA_BYTES, "bytes")?;
 
         let mut external_ids = HashSet::new();

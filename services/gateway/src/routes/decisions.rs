@@ -1,10 +1,11 @@
 use dyad_domain::limits::{BATCH_STATES, check_size};
 use dyad_domain::{
-    Decision, DecisionId, Effort, EnvironmentName, Error, ErrorKind, LoggedDecision, Result, State,
+    AnyJson, Decision, DecisionId, Effort, EnvironmentName, Error, ErrorKind, LoggedDecision,
+    Result, State,
 };
 use dyad_service::{Json, Path, Problem};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -31,7 +32,8 @@ macro_rules! with_options {
             /// Must be false: Dyad does not write an action's arguments.
             arguments: Option<bool>,
             /// Any JSON, kept in the log.
-            metadata: Option<Value>,
+            #[schema(value_type = Option<Value>)]
+            metadata: Option<AnyJson>,
         }
 
         impl $name {
@@ -82,11 +84,8 @@ pub(super) async fn decide(
     IdempotencyKey(key): IdempotencyKey,
     Json(mut body): Json<DecisionRequest>,
 ) -> Result<axum::Json<Decision>, Problem> {
-    let item = Item {
-        state: State(body.state.0.take()),
-        external_id: body.external_id.take(),
-        index: None,
-    };
+    let item =
+        Item { state: body.state.clone(), external_id: body.external_id.take(), index: None };
     let mut decisions = gateway.decide(tenant, &name, body.into_request(vec![item], key)?).await?;
     Ok(axum::Json(decisions.remove(0)))
 }

@@ -1,0 +1,19 @@
+use std::hash::Hash;
+
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+
+/// A cache that drops its least recently used values past a budget. A value that is over the whole
+/// budget is kept, alone, because otherwise every decision would make it again.
+pub(crate) fn bounded_cache<K, V>(budget_mib: u32, bytes: fn(&V) -> usize) -> Cache<K, V>
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    let budget_kib = budget_mib.saturating_mul(1024).max(1);
+    Cache::builder()
+        .eviction_policy(EvictionPolicy::lru())
+        .max_capacity(budget_kib.into())
+        .weigher(move |_, value| (bytes(value) >> 10).clamp(1, budget_kib as usize) as u32)
+        .build()
+}
