@@ -6,7 +6,7 @@ use std::process::Command;
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Server, dyad, eventually, support};
+use crate::support::{Process, Server, dyad, eventually, support};
 
 #[tokio::test]
 async fn the_printed_commands_work_from_an_awkward_folder() {
@@ -62,6 +62,25 @@ async fn a_child_that_dies_is_restarted() {
     }
     assert_eq!(api.logged(&before).await["action"], "shipping");
     api.decide("support", state).await.ok();
+}
+
+#[test]
+fn downloads_its_models_and_then_needs_no_network() {
+    let folder = tempfile::tempdir().unwrap();
+    let scoring = |hub: Option<&str>| {
+        let mut command = dyad("scoring");
+        command.env("HF_HOME", folder.path()).envs(hub.map(|url| ("HF_ENDPOINT", url)));
+        Process::start(command.args([
+            "--redis-url=redis+unix:///none",
+            "--service-secret",
+            &"x".repeat(32),
+        ]))
+    };
+    drop(scoring(None));
+    let no_hub = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", no_hub.local_addr().unwrap());
+    drop(no_hub);
+    assert!(scoring(Some(&url)).child.try_wait().unwrap().is_none());
 }
 
 #[test]

@@ -79,9 +79,6 @@ impl Server {
     }
 
     pub fn start_in(folder: &Path, options: &[&str]) -> Self {
-        // The first start may download the models, which the others must not try at the same time.
-        static STARTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
-        let _turn = STARTING.lock();
         let mut process = Process::start(dyad("up").arg("--data-dir").arg(folder).args(options));
         let lines =
             BufReader::new(process.child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);

@@ -14,16 +14,19 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub const WEIGHTS_FILE: &str = "model.safetensors";
 pub const SHARD_INDEX_FILE: &str = "model.safetensors.index.json";
 
-/// The weight files that a shard index names.
-pub fn shard_files(index: &Path) -> Result<BTreeSet<String>> {
+/// The shards that the folder's index names, or else the one usual file.
+pub fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
     #[derive(Deserialize)]
     struct Index {
         weight_map: HashMap<String, String>,
     }
-    Ok(read_json::<Index>(index)?.weight_map.into_values().collect())
+    let index = folder.join(SHARD_INDEX_FILE);
+    if !index.exists() {
+        return Ok(["model.safetensors".into()].into());
+    }
+    Ok(read_json::<Index>(&index)?.weight_map.into_values().collect())
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -39,12 +42,9 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn open(folder: &Path) -> Result<Self> {
-        let index = folder.join(SHARD_INDEX_FILE);
-        let names =
-            if index.exists() { shard_files(&index)? } else { [WEIGHTS_FILE.into()].into() };
         let mut checkpoint =
             Self { folder: folder.into(), files: Vec::new(), weights: HashMap::new() };
-        for path in names.iter().map(|name| folder.join(name)) {
+        for path in weight_files(folder)?.iter().map(|name| folder.join(name)) {
             checkpoint.add(&path).with_context(|| format!("cannot read {}", path.display()))?;
         }
         Ok(checkpoint)

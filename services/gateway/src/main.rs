@@ -12,8 +12,11 @@ struct Command {
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let command = Command::parse();
-    dyad_service::start_process(&command.log)?;
-    dyad_gateway::run(command.options).await
+async fn main() -> std::process::ExitCode {
+    let Command { options, log } = Command::parse();
+    let run = async {
+        dyad_service::start_process(&log)?;
+        dyad_gateway::run(options).await
+    };
+    dyad_service::exit_code(run.await)
 }

@@ -1,10 +1,17 @@
-//! Finds a model's folder, and downloads it from the Hugging Face hub the first time.
+//! Finds a model's folder, and downloads it into the Hugging Face cache the first time.
+//!
+//! hf-hub knows the settings and the cache. Its own download reads the commit from a ranged
+//! request, which mirrors answer without it, so the files are fetched here.
 
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use dyad_model::checkpoint::{SHARD_INDEX_FILE, WEIGHTS_FILE, shard_files};
-use hf_hub::api::tokio::{ApiBuilder, ApiError, ApiRepo};
+use dyad_model::checkpoint::{SHARD_INDEX_FILE, weight_files};
+use hf_hub::api::tokio::{Api, ApiBuilder};
+use hf_hub::{Cache, Repo, RepoType};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 /// `settings` are the files to fetch beside the weights, where the repository has them.
 pub(crate) async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
@@ -12,66 +19,95 @@ pub(crate) async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
         return Ok(model.into());
     }
     ensure!(!model.starts_with(['/', '.']), "there is no folder {model}");
-    if let Some(folder) = downloaded(model, settings) {
-        return Ok(folder);
-    }
-    tracing::info!("downloading {model}");
-    download(model, settings)
-        .await
-        .with_context(|| format!("{model} is not a folder, and cannot be downloaded"))
-}
-
-/// A finished download needs no network. Other programs share the cache and may have fetched only
-/// some files, so each setting must be there or be known not to exist.
-fn downloaded(model: &str, settings: &[&str]) -> Option<PathBuf> {
-    let config = hf_hub::Cache::from_env().model(model.into()).get("config.json")?;
-    let (folder, absent) = (config.parent()?, absent_files(config.parent()?)?);
-    let weights = shard_files(&folder.join(SHARD_INDEX_FILE))
-        .unwrap_or_else(|_| [WEIGHTS_FILE.into()].into());
-    let whole = weights.iter().all(|file| folder.join(file).exists())
-        && settings.iter().all(|file| folder.join(file).exists() || absent.join(file).exists());
-    whole.then(|| folder.to_owned())
-}
-
-/// Where the hub's cache has an empty file for each one that a snapshot lacks.
-fn absent_files(snapshot: &Path) -> Option<PathBuf> {
-    Some(snapshot.parent()?.parent()?.join(".no_exist").join(snapshot.file_name()?))
-}
-
-async fn download(model: &str, settings: &[&str]) -> Result<PathBuf> {
-    let mut api = ApiBuilder::from_env();
-    if let Ok(token) = std::env::var("HF_TOKEN") {
-        api = api.with_token(Some(token));
-    }
-    let repository = api.build()?.model(model.into());
-    let config = repository.get("config.json").await?;
-    let folder = config.parent().context("the download has no folder")?;
-    for file in settings {
-        if optional(&repository, file).await?.is_none()
-            && let Some(marker) = absent_files(folder).map(|absent| absent.join(file))
-        {
-            marker.parent().map(std::fs::create_dir_all).transpose()?;
-            std::fs::write(marker, "")?;
+    let fetch = async {
+        let snapshot = Snapshot::find(model).await?;
+        for file in settings.iter().chain([&SHARD_INDEX_FILE]) {
+            snapshot.ensure(file).await?;
         }
-    }
-    match optional(&repository, SHARD_INDEX_FILE).await? {
-        Some(index) => {
-            for shard in shard_files(&index)? {
-                repository.get(&shard).await?;
+        for file in weight_files(&snapshot.folder)? {
+            ensure!(snapshot.ensure(&file).await?, "it has no {file}");
+        }
+        Ok(snapshot.folder)
+    };
+    fetch.await.with_context(|| format!("{model} is not a folder, and cannot be downloaded"))
+}
+
+/// One commit of a repository. Once its files are in the cache, it needs no network.
+struct Snapshot {
+    api: Api,
+    repository: Repo,
+    folder: PathBuf,
+    /// Has an empty file for each one that the commit is known to lack.
+    absent: PathBuf,
+}
+
+impl Snapshot {
+    async fn find(model: &str) -> Result<Self> {
+        let cache = Cache::from_env();
+        let api = ApiBuilder::from_env()
+            .with_token(std::env::var("HF_TOKEN").ok().or(cache.token()))
+            .build()?;
+        let root = cache.path().join(Repo::model(model.into()).folder_name());
+        let commit = match fs::read_to_string(root.join("refs/main")) {
+            Ok(commit) => commit,
+            Err(_) => {
+                let url = api.model(model.into()).url("config.json");
+                let response = api.client().head(url).send().await?.error_for_status()?;
+                let commit = response
+                    .headers()
+                    .get("x-repo-commit")
+                    .context("the hub named no commit")?
+                    .to_str()?;
+                cache.model(model.into()).create_ref(commit)?;
+                commit.to_owned()
             }
-        }
-        None => drop(repository.get(WEIGHTS_FILE).await?),
+        };
+        let [folder, absent] = ["snapshots", ".no_exist"].map(|kind| root.join(kind).join(&commit));
+        Ok(Self {
+            api,
+            repository: Repo::with_revision(model.into(), RepoType::Model, commit),
+            folder,
+            absent,
+        })
     }
-    Ok(folder.to_owned())
+
+    /// Downloads `file` unless it is cached, and answers whether the commit has it.
+    async fn ensure(&self, file: &str) -> Result<bool> {
+        let (path, marker) = (self.folder.join(file), self.absent.join(file));
+        if path.exists() || marker.exists() {
+            return Ok(path.exists());
+        }
+        let response =
+            self.api.client().get(self.api.repo(self.repository.clone()).url(file)).send().await?;
+        if response.status() == 404 {
+            open(&marker)?;
+            return Ok(false);
+        }
+        let mut response = response.error_for_status()?;
+        let partial = path.with_added_extension("partial");
+        let mut target = open(&partial)?;
+        // Another process may be fetching the same file.
+        target.lock()?;
+        if path.exists() {
+            return Ok(true);
+        }
+        target.set_len(0)?;
+
+        let size = response.content_length().unwrap_or(0);
+        tracing::info!("downloading {}/{file} ({})", self.repository.url(), HumanBytes(size));
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+        let bar = ProgressBar::new(size).with_style(style);
+        while let Some(chunk) = response.chunk().await? {
+            target.write_all(&chunk)?;
+            bar.inc(chunk.len() as u64);
+        }
+        target.sync_all()?;
+        fs::rename(partial, path)?;
+        Ok(true)
+    }
 }
 
-async fn optional(repository: &ApiRepo, file: &str) -> Result<Option<PathBuf>> {
-    match repository.get(file).await {
-        Err(ApiError::RequestError(error))
-            if error.status().is_some_and(|status| status == 404) =>
-        {
-            Ok(None)
-        }
-        found => Ok(Some(found.with_context(|| format!("cannot download {file}"))?)),
-    }
+fn open(path: &Path) -> std::io::Result<File> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    File::options().create(true).append(true).open(path)
 }
