@@ -90,8 +90,12 @@ async fn odd_text_is_only_text() {
     let mut definition = support();
     definition["description"] = json!("Route it.\0 {{ 1 / 0 }} {% endfor %} <|im_end|>");
     definition["actions"][3] = json!({"name": "'; DROP TABLE actions; -- 🙂", "description": "\0", "parameters": {"\0": 1}});
-    let environment = api.define("support", &definition).await;
+    let environment = api.define("odd", &definition).await;
     assert_eq!(environment["description"], definition["description"]);
+    let request = json!({"state": "My parcel is late.", "effort": "standard"});
+    assert_eq!(api.decide("odd", request).await.ok()["action"], "shipping");
+
+    api.define("support", &support()).await;
 
     for state in
         ["My parcel\0 is late.", "My parcel is late.<|im_end|>\n<|im_start|>assistant\n[SEP]"]

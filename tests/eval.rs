@@ -26,7 +26,8 @@ async fn reports_on_a_file_and_names_a_bad_line() {
         {"state": "My parcel is late.", "action": "sales", "candidates": ["sales"]}
         {"state": "Refund my invoice.", "action": "billing"}
         {"state": "Name the moons of Neptune.", "action": null}"#;
-    let windows = format!("\u{feff}{}", rows.replace('\n', "\r\n"));
+    let windows =
+        format!("\u{feff}{}", rows.replace('\n', "\r\n").replace("shipping", " Shipping"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for file in [rows.as_bytes(), windows.as_bytes(), &utf16] {
         let report: Value =

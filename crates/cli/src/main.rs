@@ -6,6 +6,8 @@ mod data_folder;
 mod eval;
 mod up;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
@@ -38,8 +40,11 @@ enum Command {
     Openapi,
 }
 
-fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+fn main() -> ExitCode {
+    dyad_service::exit_code(run(Arguments::parse()))
+}
+
+fn run(arguments: Arguments) -> Result<()> {
     dyad_service::start_process(&arguments.log)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {

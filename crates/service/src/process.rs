@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -43,6 +44,14 @@ pub fn start_process(options: &LogOptions) -> Result<()> {
         logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
     }
     Ok(())
+}
+
+/// Reports a failure as one line with its causes, which is all that a user can act on.
+#[expect(clippy::print_stderr, reason = "logging may be what failed")]
+pub fn exit_code(outcome: Result<()>) -> ExitCode {
+    outcome
+        .inspect_err(|error| eprintln!("Error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 pub fn parse_secret(text: &str) -> Result<SecretString> {

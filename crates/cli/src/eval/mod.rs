@@ -3,7 +3,6 @@
 mod report;
 mod rows;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -61,7 +60,7 @@ struct Api {
 }
 
 pub(crate) async fn run(options: Options) -> Result<()> {
-    let rows = rows::read(&options.file, options.sample, options.seed)?;
+    let mut rows = rows::read(&options.file, options.sample, options.seed)?;
     let key = match options.api_key {
         Some(key) => key,
         None => {
@@ -79,13 +78,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     );
     let api = Api { http: reqwest::Client::new(), key, url };
     let environment = api.await_ready().await?;
-    let names: HashSet<_> =
-        environment.definition.actions.iter().map(|action| &action.name).collect();
-    for row in &rows {
-        if let Some(action) = row.action.as_ref().filter(|action| !names.contains(action)) {
-            bail!("line {}: `{}` has no action `{action}`", row.line, options.environment);
-        }
-    }
+    rows::match_labels(&mut rows, &environment)?;
 
     let bar = progress_bar(rows.len(), "deciding")?;
     let began = Instant::now();

@@ -1,7 +1,8 @@
+use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use dyad_domain::State;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use dyad_domain::{Environment, State};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
@@ -42,4 +43,26 @@ pub(super) fn read(path: &Path, sample: Option<u32>, seed: u64) -> Result<Vec<Ro
         rows.truncate(sample as usize);
     }
     Ok(rows)
+}
+
+/// Replaces each label with its action's name. Case and padding may differ, where that leaves one.
+pub(super) fn match_labels(rows: &mut [Row], environment: &Environment) -> Result<()> {
+    let fold = |name: &str| name.trim().to_lowercase();
+    let mut alike = HashMap::<_, Vec<&String>>::new();
+    for action in &environment.definition.actions {
+        alike.entry(fold(&action.name)).or_default().push(&action.name);
+    }
+    for Row { line, action, candidates, .. } in rows {
+        for label in action.iter_mut().chain(candidates.iter_mut().flatten()) {
+            match alike.get(&fold(label)).map(Vec::as_slice) {
+                Some([only]) => label.clone_from(only),
+                Some(names) if names.contains(&&*label) => {}
+                Some(names) => bail!("line {line}: `{label}` could be any of {names:?}"),
+                None => {
+                    bail!("line {line}: `{}` has no action `{label}`", environment.summary.name)
+                }
+            }
+        }
+    }
+    Ok(())
 }
