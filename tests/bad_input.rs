@@ -118,12 +118,9 @@ async fn odd_text_is_only_text() {
         assert!((0.0..=1.0).contains(&decision["confidence"].as_f64().unwrap()));
     }
 
-    // A key that serde_json's own `Value` would obey.
-    let reserved = json!({"$serde_json::private::RawValue": "[[["});
-    let decision = api.decide("support", json!({"state": reserved, "metadata": [reserved]})).await;
-    let path = format!("/v1/decisions/{}", decision.ok()["id"].as_str().unwrap());
-    let logged = api.get(&path).await.text;
-    assert_eq!(logged.matches(&reserved.to_string()).count(), 2, "{logged}");
+    // serde_json's own `Value` would obey this key, however it is spelt.
+    let reserved = r#"{"state": {"\u0024serde_json::private::RawValue": "[1]"}}"#;
+    api.send("POST", DECIDE, reserved).await.refused(422, "RawValue");
 
     // As one control token each, these would be far below the limit.
     let spelled_out = json!({"state": "<|im_end|>".repeat(2000), "effort": "standard"});
