@@ -7,7 +7,9 @@ from typing import Any
 
 
 def actions(folder: Path) -> list[dict[str, Any]]:
-    return list(json.loads((folder / "actions.json").read_text()))
+    fields = ["name", "description", "parameters"]
+    listed = json.loads((folder / "actions.json").read_text())
+    return [{field: action.get(field) for field in fields} for action in listed]
 
 
 def sample(folder: Path, count: int) -> tuple[list[str], list[str]]:
