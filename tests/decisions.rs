@@ -174,6 +174,9 @@ async fn reads_a_whole_email_thread() {
         assert_eq!((&decision["action"], decision.get("truncated")), (&json!(action), None));
         assert_eq!(api.logged(&decision).await["state"], thread);
     }
+    let thread = email_thread("You charged our card twice, so please refund one invoice.", lost);
+    let decision = api.decide("support", json!({"state": thread, "effort": "standard"})).await.ok();
+    assert_eq!((&decision["action"], decision.get("truncated")), (&json!("billing"), None));
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use dyad_domain::Digest;
 use crate::checkpoint::Checkpoint;
 use crate::language::LanguageModel;
 use crate::networks::Decoder;
-use crate::{Runtime, SentenceEncoder};
+use crate::{Runtime, SentenceEncoder, quoting};
 
 /// Raise this with any change to prompts, texts or pooling that changes a vector.
 const FEATURE_FORMAT: u32 = 1;
@@ -49,8 +49,20 @@ impl Backbone {
         &*self.language.decoder
     }
 
-    /// A state's tokens for the language model, to go between a [`crate::Prompt`]'s two parts.
-    pub fn state_tokens(&self, text: &str) -> Result<Vec<u32>> {
-        self.language.after_space(text)
+    /// At most `room` of a state's tokens, to go between a [`crate::Prompt`]'s two parts, and how
+    /// many the state has in all.
+    pub fn state_tokens(&self, text: &str, room: usize) -> Result<(Vec<u32>, usize)> {
+        // The model leans to what it read last, which in an email is the oldest message.
+        let (mut background, mut own) = match quoting::split(text) {
+            Some((background, own)) => (
+                self.language.after_space(&(background + "\n\nThe latest message:"))?,
+                self.language.after_space(&own)?,
+            ),
+            None => (Vec::new(), self.language.after_space(text)?),
+        };
+        let total = background.len() + own.len();
+        own.truncate(room);
+        background.truncate(room - own.len());
+        Ok(([background, own].concat(), total))
     }
 }

@@ -8,6 +8,7 @@ pub mod checkpoint;
 mod language;
 pub mod networks;
 mod policy;
+mod quoting;
 mod runtime;
 mod sentence;
 mod tokens;

@@ -107,16 +107,16 @@ impl Scorer {
         if self.language_is_required()
             || self.call.effort == Effort::Auto && passages.tokens() <= quick
         {
-            let mut tokens = backbone.state_tokens(&state.text).map_err(Error::internal)?;
+            let (mut tokens, total) =
+                backbone.state_tokens(&state.text, room).map_err(Error::internal)?;
             if self.language_is_required() {
                 let mend = match self.loaded.policy.kind {
                     Kind::Choice => "Use `effort: fast`, shorten it, or send `truncate: true`.",
                     Kind::Noul | Kind::Score => "Shorten it, or send `truncate: true`.",
                 };
-                check(tokens.len(), room, mend)?;
-                tokens.truncate(room);
+                check(total, room, mend)?;
             }
-            if self.language_is_required() || tokens.len() <= quick {
+            if self.language_is_required() || total <= quick {
                 tokens.extend(&prompt.suffix);
                 reading = Some(tokens);
             }

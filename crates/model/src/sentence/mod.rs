@@ -1,7 +1,6 @@
 //! The sentence block: a small encoder whose vectors can be compared without training.
 
 mod passages;
-mod quoting;
 
 use anyhow::{Result, bail, ensure};
 use dyad_kernels::{Matrix, add_scaled, normalise};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::SentenceEncoder;
-use super::quoting::{self, Block};
+use crate::quoting::{self, Block};
 
 /// Up to here, a state without quotes is read in one piece.
 const WHOLE_TOKENS: usize = 128;

@@ -8,9 +8,9 @@ use regex::Regex;
 
 /// A paragraph.
 #[derive(Debug, PartialEq)]
-pub(super) struct Block {
-    pub(super) text: String,
-    pub(super) background: bool,
+pub(crate) struct Block {
+    pub(crate) text: String,
+    pub(crate) background: bool,
 }
 
 fn pattern(source: &str) -> Regex {
@@ -29,7 +29,7 @@ static SIGN_OFF: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(super) fn blocks(text: &str) -> Vec<Block> {
+pub(crate) fn blocks(text: &str) -> Vec<Block> {
     let lines: Vec<&str> = text.lines().map(str::trim).collect();
     let mut blocks: Vec<Block> = Vec::new();
     let (mut in_paragraph, mut sender_wrote, mut only_background_left) = (false, false, false);
@@ -59,6 +59,16 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
         in_paragraph = true;
     }
     blocks
+}
+
+/// The background and the sender's own words, if the text has both.
+pub(crate) fn split(text: &str) -> Option<(String, String)> {
+    let blocks = blocks(text);
+    let [background, own] = [true, false].map(|side| {
+        let paragraphs = blocks.iter().filter(|block| block.background == side);
+        paragraphs.map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n\n")
+    });
+    (!background.is_empty() && !own.is_empty()).then_some((background, own))
 }
 
 #[cfg(test)]
