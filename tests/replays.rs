@@ -43,7 +43,9 @@ async fn a_batch_that_loses_a_race_logs_nothing() {
     let server = Server::start(&[]);
     let api = &server.api;
     api.define("support", &many_actions(4)).await;
-    let batch = json!({"states": ["Late parcel ".repeat(150), "Hi"], "external_ids": ["a", "b"], "effort": "standard"});
+    let (states, ids) =
+        (vec!["Late parcel ".repeat(150); 8], ["a", "b", "c", "d", "e", "f", "g", "h"]);
+    let batch = json!({"states": states, "external_ids": ids, "effort": "standard"});
     let overtake = async {
         let reading = r#"dyad_batch_tokens_count{lane="language"}"#;
         eventually("the batch is being read", async || server.operator.metric(reading).await > 0.0)
