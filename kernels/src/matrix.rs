@@ -23,12 +23,16 @@ impl Matrix {
     /// If a row is not `width` long.
     pub fn from_rows(width: usize, rows: impl IntoIterator<Item = impl AsRef<[f32]>>) -> Self {
         let rows = rows.into_iter();
-        let mut values = Vec::with_capacity(rows.size_hint().0 * width);
-        for row in rows {
-            assert_eq!(row.as_ref().len(), width, "a row has the wrong width");
-            values.extend_from_slice(row.as_ref());
-        }
-        Self::new(width, values)
+        let mut matrix = Self::new(width, Vec::with_capacity(rows.size_hint().0 * width));
+        rows.for_each(|row| matrix.push(row.as_ref()));
+        matrix
+    }
+
+    /// # Panics
+    /// If the row is not as long as the others.
+    pub fn push(&mut self, row: &[f32]) {
+        assert_eq!(row.len(), self.width, "a row has the wrong width");
+        self.values.extend_from_slice(row);
     }
 
     pub fn height(&self) -> usize {

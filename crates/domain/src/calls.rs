@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Definition, DefinitionSpec, Digest, Effort, Environment, EnvironmentId, EnvironmentName,
-    EnvironmentSummary, Progress, TenantId, Version,
+    AdapterFile, AdapterId, CanaryId, Definition, DefinitionSpec, Digest, Effort, Environment,
+    EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Progress, StateVectors, TenantId,
+    Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,19 +59,27 @@ calls! {
     GetVersion { tenant: TenantId, name: EnvironmentName, version: i32 } -> Version;
     /// Waits a while for a new environment's first version.
     GetServed { tenant: TenantId, name: EnvironmentName } -> Served;
+    /// What decides a request that names its own version or adapter.
+    GetPinned { tenant: TenantId, name: EnvironmentName, pin: Pin } -> Served;
+    ChangeAdapter { tenant: TenantId, name: EnvironmentName, change: AdapterChange, once: Option<Once> } -> EnvironmentSummary;
+    CopyEnvironment { tenant: TenantId, name: EnvironmentName, to: EnvironmentName, once: Option<Once> } -> EnvironmentSummary;
 }
 
 // Scoring's.
 calls! {
     /// The feature digest of the loaded model.
     GetFeatures {} -> Digest;
-    /// Returns once the definition's vectors are in Redis and in memory.
-    Encode { key: DefinitionKey, definition: Arc<Definition> } -> ();
+    /// Returns once the policy is in memory. Answers false if none of the files fits the model.
+    Encode { key: DefinitionKey, definition: Arc<Definition>, adapter: Vec<AdapterFile> } -> bool;
+    GetUntrained { key: DefinitionKey, definition: Arc<Definition> } -> Untrained;
     GetProgress { key: DefinitionKey } -> Option<Progress>;
     /// Answers `None` when scoring does not hold the definition and it was not sent.
     Score {
         key: DefinitionKey,
         definition: Option<Arc<Definition>>,
+        /// Empty for the untrained model. Scoring takes the file that was made for its model.
+        adapter: Vec<AdapterFile>,
+        purpose: Purpose,
         states: Vec<StateText>,
         /// Ascending positions in the definition.
         allowed: Option<Vec<usize>>,
@@ -88,11 +97,82 @@ pub enum Expect {
     OneOf(Vec<i32>),
 }
 
+/// An `Idempotency-Key`, with the digest of the request that carried it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Once {
+    pub key: String,
+    pub request: Digest,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum AdapterChange {
+    /// `None` is the untrained model.
+    Promote(Option<AdapterId>),
+    RollBack,
+    StartCanary {
+        adapter: AdapterId,
+        share: f64,
+    },
+    StopCanary,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Pin {
+    pub version: Option<i32>,
+    pub adapter: Option<AdapterId>,
+    pub untrained: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Served {
     pub environment: EnvironmentId,
+
     pub version: i32,
     pub digest: Digest,
+    /// One file for each model that the adapter was trained for.
+    pub adapter: Vec<AdapterFile>,
+    pub canary: Option<ServedCanary>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ServedCanary {
+    pub id: CanaryId,
+    pub share: f64,
+    pub adapter: Vec<AdapterFile>,
+}
+
+impl ServedCanary {
+    /// Whether the canary decides the state with this digest. The same state always goes the same way.
+    pub fn takes(&self, state: Digest) -> bool {
+        (Digest::of(&(self.id, state)).number() as f64) < self.share * u64::MAX as f64
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A caller is waiting.
+    Decide,
+    /// Waits its turn at low priority.
+    Learn,
+    /// The same, but answers without the language model unless its vector was sent.
+    Recall,
+}
+
+/// The `Z` that training starts from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Untrained {
+    pub features: Digest,
+    /// Of the sentence encoder's files.
+    pub sentence_model: Digest,
+    pub sentence: Floats,
+    pub language: Floats,
+    pub language_bias: Vec<f32>,
+    /// Beside the language block, the weight of the sentence block's own logits.
+    pub sentence_share: f32,
+    pub prompt: [Vec<u32>; 2],
+    pub language_block: Digest,
+    /// In a choice, `auto` gives no longer state to the language model.
+    pub quick_reading_tokens: usize,
 }
 
 /// Names a tenant's definition by its content.
@@ -107,11 +187,17 @@ pub struct StateText {
     /// Where the state stood in the caller's request, for errors.
     pub field: String,
     pub text: String,
+    /// What need not be computed again.
+    pub known: StateVectors,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scores {
+    /// Also names the sentence block of stored vectors.
     pub features: Digest,
+    /// Names the language block, which depends on the prompt too.
+    pub language_block: Digest,
+    pub adapter: Option<AdapterId>,
     pub states: Vec<Scored>,
 }
 
@@ -124,4 +210,8 @@ pub struct Scored {
     pub abstain: bool,
     pub effort: Effort,
     pub truncated: bool,
+    /// The language model should have been asked, and [`Purpose::Recall`] forbade it.
+    pub incomplete: bool,
+    /// Those that were not known.
+    pub vectors: StateVectors,
 }

@@ -1,13 +1,13 @@
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
 use utoipa::ToSchema;
 
-use crate::{ActionId, AnyJson, DecisionId, State};
+use crate::{ActionId, AdapterId, AnyJson, DecisionId, Feedback, State};
 
 /// How much of the model a decision uses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effort {
     /// `fast` where the language model is unlikely to change the answer, else `standard`.
@@ -29,6 +29,16 @@ impl Effort {
     }
 }
 
+/// Who asked for a decision. Only `live` ones are learned from without a `correct_action`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    #[default]
+    Live,
+    Eval,
+    Playground,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Decision {
     pub id: DecisionId,
@@ -43,7 +53,7 @@ pub struct Decision {
     pub effort: Effort,
     pub version: i32,
     /// The adapter that decided, or null for the untrained model.
-    pub adapter: Option<String>,
+    pub adapter: Option<AdapterId>,
     /// In a `score` environment, the expected level, counted from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
@@ -71,6 +81,9 @@ pub struct LoggedDecision {
     pub external_id: Option<String>,
     #[schema(value_type = Option<Value>)]
     pub metadata: Option<AnyJson>,
+    pub source: Source,
+    /// The answer of the system that Dyad shadowed.
+    pub incumbent: Option<String>,
     /// Null until the decision has feedback.
-    pub feedback: Option<Value>,
+    pub feedback: Option<Feedback>,
 }

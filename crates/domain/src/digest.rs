@@ -13,6 +13,15 @@ impl Digest {
         Self(blake3::hash(&serde_json::to_vec(value).expect("digested values are plain data")))
     }
 
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes))
+    }
+
+    /// A number that is as good as random, and always the same for this content.
+    pub fn number(&self) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|index| self.as_bytes()[index]))
+    }
+
     pub fn as_bytes(&self) -> &[u8; 32] {
         self.0.as_bytes()
     }
@@ -21,6 +30,12 @@ impl Digest {
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+impl From<blake3::Hash> for Digest {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash)
     }
 }
 

@@ -35,6 +35,12 @@ impl Distribution {
         entries
     }
 
+    /// 0 for an action that is not allowed.
+    pub fn probability(&self, position: usize) -> f64 {
+        let found = self.0.binary_search_by_key(&position, |entry| entry.0);
+        found.map_or(0.0, |index| self.0[index].1)
+    }
+
     /// The most probable action, the first on a tie.
     pub fn mode(&self) -> (usize, f64) {
         self.0.iter().fold(self.0[0], |best, &entry| if entry.1 > best.1 { entry } else { best })

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Definition, EnvironmentId};
+use crate::{AdapterId, Definition, EnvironmentId};
 
 /// 1 to 128 letters, digits, `-`, `_` and `.`, starting with a letter or a digit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
@@ -60,6 +60,8 @@ pub struct EnvironmentSummary {
     pub version: i32,
     /// The version that decides. It follows `version` once that is encoded.
     pub served_version: Option<i32>,
+    /// The adapter that decides, or null for the untrained model.
+    pub adapter: Option<AdapterId>,
     pub status: Status,
     pub progress: Progress,
     /// Why the last attempt to encode failed. Dyad keeps trying.

@@ -33,6 +33,17 @@ macro_rules! id {
             pub fn generate() -> Self {
                 Self(Uuid::now_v7())
             }
+
+            /// The same id for the same `seed`, so that creating something can be retried.
+            pub fn derive(seed: &(impl Serialize + ?Sized)) -> Self {
+                let digest = Digest::of(seed);
+                Self(Uuid::from_bytes(std::array::from_fn(|index| digest.as_bytes()[index])))
+            }
+
+            /// When the id was generated.
+            pub fn time(self) -> DateTime<Utc> {
+                DateTime::from_timestamp_millis((self.0.as_u128() >> 80) as i64).unwrap_or_default()
+            }
         }
 
         impl fmt::Display for $name {
@@ -70,16 +81,7 @@ id!(TenantId, "ten_");
 id!(EnvironmentId, "env_");
 id!(ActionId, "act_");
 id!(DecisionId, "dec_");
-
-impl TenantId {
-    /// The same id for the same `seed`, so that creating a tenant can be retried.
-    pub fn derive(seed: &(impl Serialize + ?Sized)) -> Self {
-        Self(Uuid::from_bytes(std::array::from_fn(|index| Digest::of(seed).as_bytes()[index])))
-    }
-}
-
-impl DecisionId {
-    pub fn time(self) -> DateTime<Utc> {
-        DateTime::from_timestamp_millis((self.0.as_u128() >> 80) as i64).unwrap_or_default()
-    }
-}
+id!(ObservationId, "obs_");
+id!(JobId, "job_");
+id!(AdapterId, "ada_");
+id!(CanaryId, "can_");

@@ -1,5 +1,6 @@
 //! Dyad's types and their rules. Nothing here does I/O.
 
+mod adapter;
 pub mod calls;
 mod decision;
 mod definition;
@@ -7,21 +8,33 @@ mod digest;
 mod distribution;
 mod environment;
 mod error;
+mod feedback;
 mod ids;
+mod job;
 mod json;
 mod keys;
 pub mod limits;
+pub mod report;
 mod state;
+mod vectors;
 
-pub use decision::{Decision, Effort, LoggedDecision};
-pub use definition::{Action, ActionSpec, Definition, DefinitionSpec, Kind};
+pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
+pub use decision::{Decision, Effort, LoggedDecision, Source};
+pub use definition::{
+    Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Kind, Retrain,
+};
 pub use digest::Digest;
 pub use distribution::{Distribution, Draw};
 pub use environment::{
     Environment, EnvironmentName, EnvironmentSummary, Progress, Status, Version,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use ids::{ActionId, DecisionId, EnvironmentId, TenantId};
+pub use feedback::{Feedback, present};
+pub use ids::{
+    ActionId, AdapterId, CanaryId, DecisionId, EnvironmentId, JobId, ObservationId, TenantId,
+};
+pub use job::{Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
 pub use json::AnyJson;
 pub use keys::{generate_key, hash_key};
 pub use state::State;
+pub use vectors::{Floats, StateVectors};

@@ -18,6 +18,12 @@ pub const METADATA_BYTES: usize = 16_000;
 /// States times listed actions, in one answer.
 pub const LISTED_PROBABILITIES: usize = 1_000_000;
 
+pub const IMPORT_BODY_BYTES: usize = 64 << 20;
+pub const IMPORT_ROWS: usize = 100_000;
+pub const TRAINED_ACTIONS: usize = 10_000;
+/// Of one tenant.
+pub const WAITING_JOBS: i64 = 100;
+
 pub fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
     if size > limit {
         return Err(Error::invalid(
@@ -26,6 +32,14 @@ pub fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<
         ));
     }
     Ok(())
+}
+
+/// Checks a list that must have something in it.
+pub fn check_entries(field: &str, count: usize, limit: usize) -> Result<()> {
+    if count == 0 {
+        return Err(Error::invalid(field, format!("`{field}` is empty. Send at least one.")));
+    }
+    check_size(field, count, limit, "entries")
 }
 
 /// Checks a name or an id that a caller chose.

@@ -36,6 +36,47 @@ pub(super) fn assign(
     Ok(ids.into_iter().map(|id| id.unwrap_or_else(ActionId::generate)).collect())
 }
 
+/// The ids that each action stands for beside its own. No id stands for two actions, and one that
+/// is an action again stands for itself.
+pub(super) fn former_ids(
+    specs: &[ActionSpec],
+    ids: &[ActionId],
+    previous: &[Action],
+    known: &[(ActionId, String)],
+) -> Result<Vec<Vec<ActionId>>> {
+    let had: HashMap<_, _> = previous.iter().map(|old| (old.id, &old.former_ids[..])).collect();
+    let had = |id: ActionId| had.get(&id).copied().unwrap_or_default();
+    let by_name: HashMap<_, _> = known.iter().rev().map(|(id, name)| (name, *id)).collect();
+    let mut owners: HashMap<_, _> = ids.iter().copied().zip(0..).collect();
+    let mut former = vec![Vec::new(); specs.len()];
+    let mut claim = |index: usize, id: ActionId| {
+        let owner = *owners.entry(id).or_insert_with(|| {
+            former[index].push(id);
+            index
+        });
+        owner == index
+    };
+    for (index, spec) in specs.iter().enumerate() {
+        for (place, name) in spec.merges.iter().flatten().enumerate() {
+            let refuse = |why: &str| {
+                let detail = format!("`{name:.255}` cannot be merged: {why}.");
+                Error::invalid(format!("actions[{index}].merges[{place}]"), detail)
+            };
+            let id = *by_name.get(name).ok_or_else(|| refuse("no action ever had that name"))?;
+            if !claim(index, id) {
+                return Err(refuse("it is still an action, or is merged into another one"));
+            }
+            had(id).iter().for_each(|&id| _ = claim(index, id));
+        }
+    }
+    for (index, spec) in specs.iter().enumerate() {
+        let kept = spec.former_ids.as_deref().unwrap_or(had(ids[index]));
+        kept.iter().for_each(|&id| _ = claim(index, id));
+    }
+    former.iter_mut().for_each(|ids| ids.sort());
+    Ok(former)
+}
+
 /// Leaves out descriptions that several items have.
 fn by_sole_description<'a, T>(
     items: impl Iterator<Item = (&'a Option<String>, T)>,

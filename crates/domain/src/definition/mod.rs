@@ -1,10 +1,13 @@
 //! What an environment is made of: as a tenant writes it, and as it is stored.
 
 mod identity;
+mod learning;
 mod spec;
 
-use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
+pub use learning::{DefaultReward, Retrain};
+use serde::{Deserialize, Serialize};
 pub use spec::{ActionSpec, DefinitionSpec};
 use utoipa::ToSchema;
 
@@ -30,10 +33,24 @@ pub struct Definition {
     pub kind: Kind,
     pub exploration: f64,
     pub abstain: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_precision: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reward_range: Option<[f64; 2]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default_reward: Option<DefaultReward>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retrain: Option<Retrain>,
     pub actions: Vec<Action>,
 }
 
 impl Definition {
+    /// The position of the action that each id now stands for.
+    pub fn positions_by_id(&self) -> HashMap<ActionId, usize> {
+        let actions = self.actions.iter().enumerate();
+        actions.flat_map(|(position, action)| action.ids().map(move |id| (id, position))).collect()
+    }
+
     /// The memory that it takes, for caches that are bounded in bytes.
     pub fn approximate_bytes(&self) -> usize {
         size_of_val(&self.actions[..]) + serde_json::to_vec(self).map_or(0, |json| json.len())
@@ -52,4 +69,13 @@ pub struct Action {
     pub parameters: Option<AnyJson>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
+    /// Actions that were merged into this one, or that it is a copy of. It has what they learned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_ids: Vec<ActionId>,
+}
+
+impl Action {
+    pub fn ids(&self) -> impl Iterator<Item = ActionId> {
+        std::iter::once(self.id).chain(self.former_ids.iter().copied())
+    }
 }

@@ -1,10 +1,10 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use utoipa::ToSchema;
 
-use super::{Action, Definition, Kind, identity};
+use super::{Action, DefaultReward, Definition, Kind, Retrain, identity, learning};
 use crate::limits::{self, check_name, check_size};
 use crate::{ActionId, AnyJson, Error, Result};
 
@@ -21,6 +21,13 @@ pub struct DefinitionSpec {
     pub exploration: Option<f64>,
     /// Whether a decision may say that no action fits. The default is true.
     pub abstain: Option<bool>,
+    /// Also abstain wherever that is needed for this share of the other answers to be right.
+    #[schema(exclusive_minimum = 0, exclusive_maximum = 1)]
+    pub target_precision: Option<f64>,
+    /// The worst and the best reward. The default is 0 and 1.
+    pub reward_range: Option<[f64; 2]>,
+    pub default_reward: Option<DefaultReward>,
+    pub retrain: Option<Retrain>,
     /// A `noul` environment may leave these out.
     #[serde(default)]
     pub actions: Vec<ActionSpec>,
@@ -38,6 +45,10 @@ pub struct ActionSpec {
     pub parameters: Option<AnyJson>,
     /// States for which this action is right.
     pub examples: Option<Vec<String>>,
+    /// The names of removed actions whose labels this one takes over.
+    pub merges: Option<Vec<String>>,
+    /// As Dyad gave them. They are kept if this is left out.
+    pub former_ids: Option<Vec<ActionId>>,
 }
 
 impl DefinitionSpec {
@@ -58,22 +69,61 @@ impl DefinitionSpec {
             action.description.take_if(|text| text.trim().is_empty());
         }
         self.check()?;
-        let ids = identity::assign(
-            &self.actions,
-            previous.map_or(&[], |previous| &previous.actions),
-            known,
-        )?;
-        let actions = self.actions.into_iter().zip(ids).map(|(spec, id)| {
-            let ActionSpec { name, description, parameters, examples, .. } = spec;
-            Action { id, name, description, parameters, examples: examples.unwrap_or_default() }
-        });
+        let previous = previous.map_or(&[][..], |previous| &previous.actions);
+        let ids = identity::assign(&self.actions, previous, known)?;
+        let former = identity::former_ids(&self.actions, &ids, previous, known)?;
+        let actions =
+            self.actions.into_iter().zip(ids).zip(former).map(|((spec, id), former_ids)| {
+                let ActionSpec { name, description, parameters, examples, .. } = spec;
+                let examples = examples.unwrap_or_default();
+                Action { id, name, description, parameters, examples, former_ids }
+            });
         Ok(Definition {
             description: self.description.unwrap_or_default(),
             kind,
             exploration: self.exploration.unwrap_or(0.0),
             abstain: self.abstain.unwrap_or(true),
+            target_precision: self.target_precision,
+            reward_range: self.reward_range,
+            default_reward: self.default_reward,
+            retrain: self.retrain,
             actions: actions.collect(),
         })
+    }
+
+    /// What makes another environment, now defined by `target`, a copy of `source`.
+    pub fn copy_of(source: &Definition, target: Option<&Definition>) -> Self {
+        let mut copies = target.map(Definition::positions_by_id).unwrap_or_default();
+        let by_name: HashMap<_, _> =
+            target.iter().flat_map(|target| &target.actions).map(|a| (&a.name, a)).collect();
+        let mut taken = HashSet::new();
+        let actions = source.actions.iter().map(|action| {
+            let copy =
+                copies.remove(&action.id).zip(target).map(|(at, target)| &target.actions[at]);
+            let copy = copy.filter(|copy| taken.insert(copy.id));
+            let known = copy.or(by_name.get(&action.name).copied());
+            let kept = known.into_iter().flat_map(|known| known.former_ids.iter().copied());
+            ActionSpec {
+                id: copy.map(|copy| copy.id),
+                name: action.name.clone(),
+                description: action.description.clone(),
+                parameters: action.parameters.clone(),
+                examples: Some(action.examples.clone()),
+                merges: None,
+                former_ids: Some(action.ids().chain(kept).collect()),
+            }
+        });
+        Self {
+            actions: actions.collect(),
+            description: Some(source.description.clone()),
+            kind: Some(source.kind),
+            exploration: Some(source.exploration),
+            abstain: Some(source.abstain),
+            target_precision: source.target_precision,
+            reward_range: source.reward_range,
+            default_reward: source.default_reward,
+            retrain: source.retrain,
+        }
     }
 
     fn check(&self) -> Result<()> {
@@ -87,6 +137,7 @@ impl DefinitionSpec {
         if self.exploration.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             return Err(Error::invalid("exploration", "`exploration` must be between 0 and 1."));
         }
+        learning::check(self)?;
         if self.actions.is_empty() {
             return Err(Error::invalid("actions", "`actions` is empty. List at least one action."));
         }
@@ -158,6 +209,8 @@ impl ActionSpec {
                 "bytes",
             )?;
         }
+        let former = self.former_ids.as_ref().map_or(0, Vec::len);
+        check_size(&field("former_ids"), former, limits::ACTIONS, "entries")?;
         let examples = self.examples.as_deref().unwrap_or_default();
         check_size(&field("examples"), examples.len(), limits::EXAMPLES, "entries")?;
         for (position, example) in examples.iter().enumerate() {
