@@ -92,8 +92,13 @@ impl Cache {
         Ok(life)
     }
 
-    pub async fn announce(&self, change: &EnvironmentChanged) -> Result<()> {
-        Ok(self.connection.clone().publish(CHANGES_CHANNEL, serde_json::to_string(change)?).await?)
+    /// Tells gateways that something else now decides in the environment.
+    pub async fn announce(&self, tenant: TenantId, name: EnvironmentName) {
+        let notice = serde_json::json!(EnvironmentChanged { tenant, name }).to_string();
+        let sent = self.connection.clone().publish::<_, _, ()>(CHANGES_CHANNEL, notice).await;
+        if let Err(error) = sent {
+            tracing::debug!(%error, "gateways will learn of the change when their caches expire");
+        }
     }
 
     /// Ends when the connection does.

@@ -1,9 +1,20 @@
-//! Dyad's state: all that must last is in Postgres, and all that is in Redis can be rebuilt.
+//! Dyad's state: all that must last is in Postgres or the blob store, and all that is in Redis can
+//! be rebuilt.
 
+mod blobs;
 mod cache;
 mod postgres;
 
+pub use blobs::{BlobOptions, Blobs};
 pub use cache::{Cache, CacheOptions, EnvironmentChanged};
+pub use postgres::adapters::Provenance;
+pub use postgres::canaries::{CanaryOutcome, Unmatched};
 pub use postgres::decisions::{DecisionKeys, KeyedDecision, NewDecision};
 pub use postgres::encodings::DueEncoding;
+pub use postgres::feedback::{Decided, Imported, ImportedContent, NewFeedback};
+pub use postgres::jobs::JobCause;
+pub use postgres::leases::Lease;
+pub use postgres::observations::{Observation, ObservationCounts, Origin};
+pub use postgres::review::AnswerPair;
+pub use postgres::vectors::NewVectors;
 pub use postgres::{Database, DatabaseOptions, TenantTx};

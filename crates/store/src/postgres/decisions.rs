@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use chrono::NaiveDate;
-use dyad_domain::{ActionId, Decision, DecisionId, Digest, EnvironmentId, LoggedDecision, Result};
+use chrono::{DateTime, NaiveDate, Utc};
+use dyad_domain::{
+    ActionId, CanaryId, Decision, DecisionId, Digest, Effort, EnvironmentId, LoggedDecision,
+    Result, Source,
+};
 use serde_json::json;
 
-use super::{Database, TenantTx, failed, from_json, to_json};
+use super::{Database, TenantTx, failed, from_json, from_word, stored_digest, to_json};
 
 /// A decision to log. Its texts are JSON.
 pub struct NewDecision {
@@ -20,6 +23,18 @@ pub struct NewDecision {
     pub state: String,
     pub metadata: Option<Arc<str>>,
     pub keys: Option<DecisionKeys>,
+    pub source: Source,
+    pub state_digest: Digest,
+    pub requested_effort: Effort,
+    /// The model's, for the action that was taken.
+    pub probability: f64,
+    /// How much a label would be worth.
+    pub doubt: f64,
+    pub incumbent: Option<ActionId>,
+    /// The canary that this is evidence for, and whether the canary decided.
+    pub canary: Option<(CanaryId, bool)>,
+    /// The reward as given and from 0 to 1, and when it applies.
+    pub default_reward: Option<([f64; 2], DateTime<Utc>)>,
 }
 
 impl NewDecision {
@@ -92,6 +107,16 @@ impl TenantTx {
                 "position": keys.map(|keys| keys.position),
                 "idempotency_key": idempotency_key,
                 "request_digest": request_digest,
+                "source": new.source,
+                "state_digest": new.state_digest,
+                "requested_effort": new.requested_effort,
+                "probability": new.probability,
+                "doubt": new.doubt,
+                "incumbent_id": new.incumbent.map(|id| id.0),
+                "canary_id": new.canary.map(|(id, _)| id.0),
+                "by_canary": new.canary.is_some_and(|(_, decided)| decided),
+                "default_reward": new.default_reward.map(|(reward, _)| reward),
+                "default_at": new.default_reward.map(|(_, at)| at),
             }));
         }
         let query = sqlx::query_file_scalar!(
@@ -123,13 +148,15 @@ impl TenantTx {
             external_ids,
             idempotency_key,
         );
-        let digest = |text: String| Digest::try_from(text).map_err(dyad_domain::Error::internal);
+
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
         let found = rows.into_iter().map(|row| {
             let keys = DecisionKeys {
                 external_id: row.external_id,
-                input: digest(row.input_digest)?,
-                idempotency: row.idempotency_key.zip(row.request_digest.map(digest).transpose()?),
+                input: stored_digest(row.input_digest)?,
+                idempotency: row
+                    .idempotency_key
+                    .zip(row.request_digest.map(stored_digest).transpose()?),
                 position: row.position as usize,
             };
             Ok(KeyedDecision { decision: from_json(&row.answer)?, keys })
@@ -139,7 +166,9 @@ impl TenantTx {
 
     pub async fn decision(&mut self, id: DecisionId) -> Result<Option<LoggedDecision>> {
         let query = sqlx::query!(
-            r#"SELECT answer, name, state, action_id, propensity, metadata,
+            r#"SELECT answer, name, state, action_id, propensity, metadata, source,
+                   (SELECT name FROM actions
+                    WHERE environment_id = decisions.environment_id AND id = incumbent_id) AS incumbent,
                    (SELECT action_ids FROM allowed_sets WHERE digest = allowed_digest) AS allowed,
                    (SELECT external_id FROM decision_keys WHERE decision_id = $1) AS external_id
                FROM decisions JOIN environments ON environments.id = environment_id WHERE decisions.id = $1"#,
@@ -158,7 +187,9 @@ impl TenantTx {
             allowed: row.allowed.map(|ids| ids.into_iter().map(ActionId).collect()),
             external_id: row.external_id,
             metadata: row.metadata.as_deref().map(from_json).transpose()?,
-            feedback: None,
+            source: from_word(row.source)?,
+            incumbent: row.incumbent,
+            feedback: self.feedback(&[id]).await?.remove(&id),
         }))
     }
 }

@@ -2,7 +2,7 @@
 
 use dyad_domain::{EnvironmentId, EnvironmentName, Result, TenantId};
 
-use super::{Database, TenantTx, failed, stored_name};
+use super::{Database, TenantTx, failed};
 
 #[derive(Clone, Copy, Debug)]
 pub struct DueEncoding {
@@ -16,7 +16,7 @@ pub struct DueEncoding {
 impl Database {
     /// New versions, then those stored for another `epoch`. Tenants take turns within each kind.
     pub async fn due_encodings(&self, epoch: Option<&str>, limit: i64) -> Result<Vec<DueEncoding>> {
-        let mut tx = self.begin("SET LOCAL dyad.scheduling = 'on'").await?;
+        let mut tx = self.scheduling().await?;
         let query = sqlx::query!(
             r#"SELECT tenant_id, environment_id, version, epoch IS NOT NULL AS "refill!" FROM encodings
              WHERE (epoch IS NULL OR epoch <> $1) AND due_at <= now()
@@ -60,19 +60,14 @@ impl TenantTx {
         Ok(())
     }
 
-    /// Serves the version, unless a later one is served already. Returns the environment's name.
+    /// Serves the version, and returns the environment's name.
     pub async fn finish_encoding(
         &mut self,
         due: DueEncoding,
         epoch: &str,
     ) -> Result<EnvironmentName> {
         // The environment's row first, as in an edit, so that the two cannot deadlock.
-        let serve = sqlx::query_scalar!(
-            "UPDATE environments SET served_version = greatest(served_version, $2) WHERE id = $1 RETURNING name",
-            due.environment.0,
-            due.version,
-        );
-        let name = serve.fetch_one(&mut *self.0).await.map_err(failed)?;
+        let name = self.serve_version(due.environment, due.version).await?;
         let finish = sqlx::query!(
             "UPDATE encodings SET epoch = $3, error = NULL WHERE environment_id = $1 AND version = $2",
             due.environment.0,
@@ -80,6 +75,6 @@ impl TenantTx {
             epoch,
         );
         finish.execute(&mut *self.0).await.map_err(failed)?;
-        stored_name(name)
+        Ok(name)
     }
 }

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use dyad_domain::calls::Served;
+use dyad_domain::calls::{Served, ServedCanary};
 use dyad_domain::{
-    ActionId, Definition, Digest, EnvironmentId, EnvironmentName, EnvironmentSummary, Error,
-    Progress, Result, Status, Version,
+    ActionId, AdapterId, CanaryId, Definition, Digest, EnvironmentId, EnvironmentName,
+    EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, Version,
 };
 
-use super::{TenantTx, failed, from_json, stored_name, to_json};
+use super::{TenantTx, failed, from_json, stored_digest, stored_name, to_json};
 
 impl TenantTx {
     /// Creates the environment if it is new, and keeps other editors out until this commits.
@@ -32,6 +32,24 @@ impl TenantTx {
             .filter(|found| found.name == *name))
     }
 
+    pub async fn existing_environment(
+        &mut self,
+        name: &EnvironmentName,
+    ) -> Result<EnvironmentSummary> {
+        self.environment(name).await?.ok_or_else(|| {
+            let detail = format!(
+                "There is no environment `{name}`. Create it with `PUT /v1/environments/{name}`."
+            );
+            Error::new(ErrorKind::NotFound, detail)
+        })
+    }
+
+    pub async fn environment_by_id(&mut self, id: EnvironmentId) -> Result<EnvironmentSummary> {
+        let query = sqlx::query_scalar!("SELECT name FROM environments WHERE id = $1", id.0);
+        let name = stored_name(query.fetch_one(&mut *self.0).await.map_err(failed)?)?;
+        self.existing_environment(&name).await
+    }
+
     /// Environments in order of name.
     pub async fn environments_after(
         &mut self,
@@ -49,7 +67,7 @@ impl TenantTx {
         limit: u16,
     ) -> Result<Vec<EnvironmentSummary>> {
         let query = sqlx::query!(
-            "SELECT id, name, served_version, version, actions_done, actions_total, error
+            "SELECT id, name, served_version, adapter_id, version, actions_done, actions_total, error
              FROM environments JOIN encodings ON environment_id = id
              WHERE name >= $1 ORDER BY name LIMIT $2",
             first,
@@ -64,6 +82,7 @@ impl TenantTx {
                 name: stored_name(row.name)?,
                 version: row.version,
                 served_version: row.served_version,
+                adapter: row.adapter_id.map(AdapterId),
                 status: if ready { Status::Ready } else { Status::Encoding },
                 progress: Progress {
                     done: if ready { total } else { row.actions_done.unsigned_abs() },
@@ -77,33 +96,73 @@ impl TenantTx {
 
     pub async fn served(&mut self, name: &EnvironmentName) -> Result<Option<Served>> {
         let query = sqlx::query!(
-            "SELECT id, version, digest FROM environments
-             JOIN versions ON environment_id = id AND version = served_version WHERE name = $1",
+            r#"SELECT environments.id, version, digest, environments.adapter_id,
+                   canaries.id AS "canary?", share AS "share?", canaries.adapter_id AS "candidate?"
+               FROM environments
+               JOIN versions ON versions.environment_id = environments.id AND version = served_version
+               LEFT JOIN canaries ON canaries.environment_id = environments.id AND status = 'running'
+               WHERE name = $1"#,
             name.as_str(),
         );
         let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
             return Ok(None);
         };
-        let digest = row.digest.try_into().map_err(Error::internal)?;
-        Ok(Some(Served { environment: EnvironmentId(row.id), version: row.version, digest }))
+        let candidate = self.adapter_files(row.candidate.map(AdapterId)).await?;
+        let canary = row.canary.map(CanaryId).zip(row.share);
+        Ok(Some(Served {
+            environment: EnvironmentId(row.id),
+
+            version: row.version,
+            digest: stored_digest(row.digest)?,
+            adapter: self.adapter_files(row.adapter_id.map(AdapterId)).await?,
+            canary: canary.map(|(id, share)| ServedCanary { id, share, adapter: candidate }),
+        }))
+    }
+
+    /// Does nothing if a later version is served already. Returns the environment's name.
+    pub async fn serve_version(
+        &mut self,
+        environment: EnvironmentId,
+        version: i32,
+    ) -> Result<EnvironmentName> {
+        let query = sqlx::query_scalar!(
+            "UPDATE environments SET served_version = greatest(served_version, $2) WHERE id = $1 RETURNING name",
+            environment.0,
+            version,
+        );
+        stored_name(query.fetch_one(&mut *self.0).await.map_err(failed)?)
+    }
+
+    pub async fn version_digest(
+        &mut self,
+        environment: EnvironmentId,
+        version: i32,
+    ) -> Result<Digest> {
+        let query = sqlx::query_scalar!(
+            "SELECT digest FROM versions WHERE environment_id = $1 AND version = $2",
+            environment.0,
+            version,
+        );
+        stored_digest(query.fetch_one(&mut *self.0).await.map_err(failed)?)
     }
 
     pub async fn version(
         &mut self,
         environment: EnvironmentId,
         version: i32,
-    ) -> Result<Option<(Version, Digest)>> {
+    ) -> Result<(Version, Digest)> {
         let query = sqlx::query!(
             "SELECT definition, digest, created_at FROM versions WHERE environment_id = $1 AND version = $2",
             environment.0,
             version,
         );
         let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
-            return Ok(None);
+            let detail = format!("There is no version {version} of this environment.");
+            return Err(Error::new(ErrorKind::NotFound, detail));
         };
         let definition = Arc::new(from_json(&row.definition)?);
-        let digest = row.digest.try_into().map_err(Error::internal)?;
-        Ok(Some((Version { version, created_at: row.created_at, definition }, digest)))
+        let digest = stored_digest(row.digest)?;
+        Ok((Version { version, created_at: row.created_at, definition }, digest))
     }
 
     /// Every action that the environment ever had, the most recently named first.
@@ -147,9 +206,8 @@ impl TenantTx {
             Digest::of(definition).to_string(),
             &ids,
             &names,
-            definition.actions.len() as i32,
-        );
+            definition.actions.len() as i32, );
         query.execute(&mut *self.0).await.map_err(failed)?;
-        Ok(())
+        self.watch(environment).await
     }
 }

@@ -2,7 +2,10 @@ WITH new AS (
     SELECT * FROM json_to_recordset($1::text::json) AS new (
         id uuid, environment_id uuid, version integer, features text, allowed_digest text,
         action_id uuid, propensity double precision, state text, answer text, metadata text,
-        external_id text, input_digest text, position integer, idempotency_key text, request_digest text
+        external_id text, input_digest text, position integer, idempotency_key text, request_digest text,
+        source text, state_digest text, requested_effort text, probability double precision,
+        doubt double precision, incumbent_id uuid, canary_id uuid, by_canary boolean,
+        default_reward double precision[], default_at timestamptz
     )
 ), sets AS (
     INSERT INTO allowed_sets (digest, action_ids)
@@ -17,7 +20,11 @@ WITH new AS (
     RETURNING decision_id
 )
 INSERT INTO decisions
-    (id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata)
-SELECT id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata
+    (id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata,
+    source, state_digest, requested_effort, probability, doubt, incumbent_id, canary_id, by_canary,
+    default_reward, default_at)
+SELECT id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata,
+    source, state_digest, requested_effort, probability, doubt, incumbent_id, canary_id, by_canary,
+    default_reward, default_at
 FROM new WHERE input_digest IS NULL OR id IN (SELECT decision_id FROM claimed)
 RETURNING id

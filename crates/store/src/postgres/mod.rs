@@ -1,15 +1,25 @@
 //! Tenants' data is reached only through [`TenantTx`]. Its queries name no tenant: row-level
 //! security supplies that, so a query cannot forget to.
 
+pub(crate) mod adapters;
+pub(crate) mod canaries;
 pub(crate) mod decisions;
 pub(crate) mod encodings;
 mod environments;
+pub(crate) mod feedback;
+pub(crate) mod jobs;
+pub(crate) mod leases;
+pub(crate) mod observations;
+mod replies;
+pub(crate) mod review;
 mod tenants;
+mod upkeep;
+pub(crate) mod vectors;
 
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dyad_domain::{EnvironmentName, Error, Result, TenantId};
+use dyad_domain::{Digest, EnvironmentName, Error, Result, TenantId};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use sqlx::postgres::PgPoolOptions;
@@ -75,6 +85,11 @@ impl Database {
         self.0.begin_with(AssertSqlSafe(statement)).await.map_err(failed)
     }
 
+    /// Sees every tenant's rows in the queues, which hold no text.
+    async fn scheduling(&self) -> Result<Transaction<'static, Postgres>> {
+        self.begin("SET LOCAL dyad.scheduling = 'on'").await
+    }
+
     pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
         Ok(TenantTx(self.begin(&set_tenant(tenant)).await?))
     }
@@ -122,6 +137,19 @@ fn failed(error: sqlx::Error) -> Error {
 
 fn stored_name(name: String) -> Result<EnvironmentName> {
     name.try_into().map_err(|why| Error::internal(anyhow::Error::msg(why)))
+}
+
+fn stored_digest(text: String) -> Result<Digest> {
+    text.try_into().map_err(Error::internal)
+}
+
+/// Reads an enum from its name in the API.
+fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
+    serde_json::from_value(word.into()).map_err(Error::internal)
+}
+
+fn to_word(value: &impl serde::Serialize) -> Result<String> {
+    from_json(&to_json(value)?)
 }
 
 fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {

@@ -1,0 +1,147 @@
+//! What tenants say of decisions, and the examples and logs that they import.
+
+use std::collections::HashMap;
+
+use dyad_domain::{
+    ActionId, DecisionId, Digest, EnvironmentId, EnvironmentName, Feedback, ObservationId, Result,
+};
+use serde_json::json;
+
+use super::{TenantTx, failed, stored_name, to_json};
+
+/// Where a decision was made.
+#[derive(Clone)]
+pub struct Decided {
+    pub environment: EnvironmentId,
+    pub name: EnvironmentName,
+    pub version: i32,
+}
+
+pub struct NewFeedback {
+    pub decision: DecisionId,
+    /// As it was given, and from 0 to 1.
+    pub reward: Option<[f64; 2]>,
+    pub label: Option<Option<ActionId>>,
+}
+
+pub struct Imported {
+    /// As JSON.
+    pub state: String,
+    pub digest: Digest,
+    pub content: ImportedContent,
+}
+
+pub enum ImportedContent {
+    Example(Option<ActionId>),
+    Log { action: ActionId, reward: [f64; 2], propensity: Option<f64> },
+}
+
+impl TenantTx {
+    pub async fn decisions_by_external_id(
+        &mut self,
+        environment: EnvironmentId,
+        external_ids: &[String],
+    ) -> Result<HashMap<String, DecisionId>> {
+        let query = sqlx::query!(
+            r#"SELECT external_id AS "external_id!", decision_id FROM decision_keys
+               WHERE environment_id = $1 AND external_id = ANY($2)"#,
+            environment.0,
+            external_ids,
+        );
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        Ok(rows.into_iter().map(|row| (row.external_id, DecisionId(row.decision_id))).collect())
+    }
+
+    pub async fn decided(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Decided>> {
+        let query = sqlx::query!(
+            "SELECT decisions.id, environment_id, name, version FROM decisions
+             JOIN environments ON environments.id = environment_id WHERE decisions.id = ANY($1)",
+            &Vec::from_iter(ids.iter().map(|id| id.0)),
+        );
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let found = rows.into_iter().map(|row| {
+            let (environment, name) = (EnvironmentId(row.environment_id), stored_name(row.name)?);
+            Ok((DecisionId(row.id), Decided { environment, name, version: row.version }))
+        });
+        found.collect()
+    }
+
+    /// Replaces what was said of the same decisions, unless this is only `by_default`. Of several
+    /// entries for one decision, the last counts.
+    pub async fn record_feedback(&mut self, given: &[NewFeedback], by_default: bool) -> Result<()> {
+        let last: HashMap<_, _> = given.iter().map(|new| (new.decision, new)).collect();
+        let rows = last.into_values().map(|NewFeedback { decision, reward, label }| {
+            json!({
+                "id": decision.0,
+                "created_at": decision.time(),
+                "reward": reward.map(|[given, _]| given),
+                "unit_reward": reward.map(|[_, unit]| unit),
+                "labelled": label.is_some(),
+                "label_id": label.flatten().map(|id| id.0),
+            })
+        });
+        let rows = to_json(&Vec::from_iter(rows))?;
+        let query = sqlx::query_file!("src/postgres/record_feedback.sql", rows, by_default);
+        query.execute(&mut *self.0).await.map(drop).map_err(failed)
+    }
+
+    pub async fn feedback(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Feedback>> {
+        let query = sqlx::query!(
+            "SELECT id, reward, labelled, by_default, updated_at,
+                 (SELECT name FROM actions
+                  WHERE environment_id = observations.environment_id AND id = label_id) AS label
+             FROM observations WHERE id = ANY($1)",
+            &Vec::from_iter(ids.iter().map(|id| id.0)),
+        );
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let found = rows.into_iter().map(|row| Feedback {
+            decision_id: DecisionId(row.id),
+            reward: row.reward,
+            correct_action: row.labelled.then_some(row.label),
+            by_default: row.by_default,
+            updated_at: row.updated_at,
+        });
+        Ok(found.map(|feedback| (feedback.decision_id, feedback)).collect())
+    }
+
+    /// An example replaces earlier examples of the same state, and one that is there already is
+    /// left as it is. Every row of a log is new.
+    pub async fn import(&mut self, environment: EnvironmentId, rows: &[Imported]) -> Result<()> {
+        let rows = rows.iter().map(|Imported { state, digest, content }| {
+            let mut row = match content {
+                ImportedContent::Example(label) => json!({
+                    "id": ObservationId::derive(&(environment, digest, label)).0,
+                    "origin": "example",
+                    "label_id": label.map(|id| id.0),
+                }),
+                ImportedContent::Log { action, reward: [reward, unit], propensity } => json!({
+                    "id": ObservationId::generate().0,
+                    "origin": "log",
+                    "taken_id": action.0,
+                    "reward": reward,
+                    "unit_reward": unit,
+                    "propensity": propensity,
+                }),
+            };
+            (row["state"], row["state_digest"]) = (json!(state), json!(digest));
+            row
+        });
+        let rows = to_json(&Vec::from_iter(rows))?;
+        let query = sqlx::query_file!("src/postgres/import.sql", environment.0, rows);
+        query.execute(&mut *self.0).await.map(drop).map_err(failed)
+    }
+
+    /// Removes all that was imported as `example` or as `log`, and answers how much that was.
+    pub async fn forget_imports(
+        &mut self,
+        environment: EnvironmentId,
+        origin: &str,
+    ) -> Result<u64> {
+        let query = sqlx::query!(
+            "DELETE FROM observations WHERE environment_id = $1 AND origin = $2",
+            environment.0,
+            origin,
+        );
+        Ok(query.execute(&mut *self.0).await.map_err(failed)?.rows_affected())
+    }
+}
