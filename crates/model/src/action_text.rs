@@ -21,7 +21,7 @@ pub(crate) fn spoken(name: &str) -> String {
 }
 
 /// The action's name, description and the names of its parameters.
-pub(crate) fn summary(action: &Action) -> String {
+pub fn summary(action: &Action) -> String {
     let mut text = spoken(&action.name);
     if let Some(description) = &action.description {
         text = format!("{text}: {}", description.trim());

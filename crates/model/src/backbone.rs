@@ -6,10 +6,12 @@ use dyad_domain::Digest;
 use crate::checkpoint::Checkpoint;
 use crate::language::LanguageModel;
 use crate::networks::Decoder;
-use crate::{Runtime, SentenceEncoder, quoting};
+use crate::{Prompt, Runtime, SentenceEncoder, quoting};
 
 /// Raise this with any change to prompts, texts or pooling that changes a vector.
 const FEATURE_FORMAT: u32 = 1;
+
+pub const DEFAULT_SENTENCE_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 /// The files, beside its weights, that are read from a language model's folder if they exist.
 pub const LANGUAGE_FILES: &[&str] =
@@ -28,28 +30,31 @@ pub struct Backbone {
 
 impl Backbone {
     pub fn load(language: &Path, sentence: &Path, runtime: Runtime) -> Result<Self> {
-        let failed = |folder: &Path| format!("cannot load the model in {}", folder.display());
-        let (language_files, sentence_files) =
-            (Checkpoint::open(language)?, Checkpoint::open(sentence)?);
+        let language_files = Checkpoint::open(language)?;
+        let sentence = SentenceEncoder::load(sentence, runtime)?;
         Ok(Self {
-            sentence: SentenceEncoder::load(&sentence_files, runtime)
-                .with_context(|| failed(sentence))?,
             language: LanguageModel::load(&language_files, runtime)
-                .with_context(|| failed(language))?,
+                .with_context(|| format!("cannot load the model in {}", language.display()))?,
             features: Digest::of(&(
                 FEATURE_FORMAT,
                 runtime.arithmetic(),
                 language_files.digest(LANGUAGE_FILES)?,
-                sentence_files.digest(SENTENCE_FILES)?,
+                sentence.digest,
             )),
+            sentence,
         })
+    }
+
+    /// Names the language block of vectors that were read with `prompt`.
+    pub fn language_block(&self, prompt: &Prompt) -> Digest {
+        Digest::of(&(self.features, prompt.prefix_digest, &prompt.suffix))
     }
 
     pub fn decoder(&self) -> &dyn Decoder {
         &*self.language.decoder
     }
 
-    /// At most `room` of a state's tokens, to go between a [`crate::Prompt`]'s two parts, and how
+    /// At most `room` of a state's tokens, to go between a [`Prompt`]'s two parts, and how
     /// many the state has in all.
     pub fn state_tokens(&self, text: &str, room: usize) -> Result<(Vec<u32>, usize)> {
         // The model leans to what it read last, which in an email is the oldest message.

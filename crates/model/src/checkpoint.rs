@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use dyad_domain::Digest;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use memmap2::Mmap;
@@ -103,7 +104,7 @@ impl Checkpoint {
     }
 
     /// Hashes the weights and whichever of the `settings` files exist.
-    pub(crate) fn digest(&self, settings: &[&str]) -> Result<blake3::Hash> {
+    pub(crate) fn digest(&self, settings: &[&str]) -> Result<Digest> {
         let mut hasher = blake3::Hasher::new();
         for file in &self.files {
             hasher.update_rayon(file);
@@ -112,7 +113,7 @@ impl Checkpoint {
         {
             hasher.update_mmap(path)?;
         }
-        Ok(hasher.finalize())
+        Ok(Digest::from(hasher.finalize()))
     }
 }
 

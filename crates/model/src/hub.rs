@@ -8,13 +8,15 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use dyad_model::checkpoint::{SHARD_INDEX_FILE, weight_files};
+
 use hf_hub::api::tokio::{Api, ApiBuilder};
 use hf_hub::{Cache, Repo, RepoType};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
+use crate::checkpoint::{SHARD_INDEX_FILE, weight_files};
+
 /// `settings` are the files to fetch beside the weights, where the repository has them.
-pub(crate) async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
+pub async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
     if Path::new(model).is_dir() {
         return Ok(model.into());
     }

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use dyad_domain::calls::{Score, Scored, Scores, StateText};
+use dyad_domain::calls::{Purpose, Score, Scored, Scores, StateText};
 use dyad_domain::limits::STATE_TOKENS;
-use dyad_domain::{Distribution, Effort, Error, Kind, Result};
+use dyad_domain::{Distribution, Effort, Error, Floats, Kind, Result, StateVectors};
 use dyad_model::{Passages, SentenceView};
 
 use crate::engine::{Engine, Reading};
 use crate::metrics::METRICS;
-use crate::policies::Loaded;
+use crate::policies::{Loaded, PolicyKey};
 use crate::{Scoring, compute};
 
 /// Work above these sizes, about a millisecond's, is kept off the threads that serve requests.
 const HEAVY_TEXT_BYTES: usize = 2_000;
 const HEAVY_SCORES: usize = 5_000;
+/// A token is rarely longer, so a text with more bytes for each need not be counted.
+const LONG_TOKEN_BYTES: usize = 16;
+const TRUNCATE: &str = "Shorten it, or send `truncate: true`.";
 
 /// What every step of one request needs.
 struct Scorer {
@@ -24,21 +27,36 @@ struct Scorer {
 }
 
 /// A state that fits the limits.
+#[derive(Default)]
 struct Tokenised {
+    /// None, if its vector is known.
     passages: Passages,
-    /// The tokens for the language model, if it may be asked.
+    /// The tokens for the language model, if it is sure to be asked.
     reading: Option<Vec<u32>>,
     truncated: bool,
 }
 
+/// A state that the sentence block has seen.
+struct Seen {
+    view: SentenceView,
+    fast: Distribution,
+    wants_language: bool,
+    /// Whether it is among the readings.
+    read: bool,
+    truncated: bool,
+}
+
 pub(crate) async fn score(scoring: Arc<Scoring>, mut call: Score) -> Result<Option<Scores>> {
-    let loaded = match (scoring.policies.get(call.key), call.definition.take()) {
+    let adapter = scoring.policies.choose(&call.adapter)?;
+    let key = PolicyKey::new(call.key, adapter);
+    let loaded = match (scoring.policies.get(key), call.definition.take()) {
         (Some(loaded), _) => loaded,
-        (None, Some(definition)) => scoring.policies.build(call.key, definition).await?,
+        (None, Some(definition)) => scoring.policies.build(key, definition).await?,
         (None, None) => return Ok(None),
     };
-    let (engine, actions) = (&scoring.engine, loaded.policy.actions());
-    let heavy = call.states.iter().map(|state| state.text.len()).sum::<usize>() > HEAVY_TEXT_BYTES;
+    let (engine, purpose, language_block) = (&scoring.engine, call.purpose, loaded.language_block);
+    let heavy = call.states.iter().map(|state| state.text.len()).sum::<usize>() > HEAVY_TEXT_BYTES
+        || call.states.len() * loaded.policy.actions() > HEAVY_SCORES;
     let scorer = Arc::new(Scorer { engine: engine.clone(), loaded, call });
 
     let this = scorer.clone();
@@ -47,34 +65,19 @@ pub(crate) async fn score(scoring: Arc<Scoring>, mut call: Score) -> Result<Opti
             .await?;
     let windows =
         states.iter_mut().flat_map(|state| std::mem::take(&mut state.passages.windows)).collect();
-    let vectors = engine.embed_states(windows).await?;
+    let vectors = engine.embed_states(windows, purpose).await?;
 
     let this = scorer.clone();
-    let (mut answers, readings) = compute(vectors.len() * actions > HEAVY_SCORES, move || {
-        Ok(this.answer_fast(states, &vectors))
-    })
-    .await?;
-    if !readings.is_empty() {
-        let hidden = engine.read(readings).await?;
-        answers = compute(true, move || Ok(scorer.answer_standard(answers, &hidden))).await?;
+    let (seen, readings) = compute(heavy, move || this.see(states, &vectors)).await?;
+    let hidden = engine.read(readings, purpose).await?;
+    let states =
+        compute(heavy || !hidden.is_empty(), move || Ok(scorer.answer(seen, hidden))).await?;
+
+    for scored in states.iter().filter(|_| purpose == Purpose::Decide) {
+        METRICS.decisions.with_label_values(&[scored.effort.as_str()]).inc();
     }
-
-    let states: Vec<_> = answers.into_iter().filter_map(Answer::ready).collect();
-    states
-        .iter()
-        .for_each(|scored| METRICS.decisions.with_label_values(&[scored.effort.as_str()]).inc());
-    Ok(Some(Scores { features: engine.backbone.features, states }))
-}
-
-enum Answer {
-    Ready(Scored),
-    AwaitsLanguage { view: SentenceView, truncated: bool },
-}
-
-impl Answer {
-    fn ready(self) -> Option<Scored> {
-        if let Self::Ready(scored) = self { Some(scored) } else { None }
-    }
+    let (features, adapter) = (engine.backbone.features, adapter.map(|file| file.id));
+    Ok(Some(Scores { features, language_block, adapter, states }))
 }
 
 impl Scorer {
@@ -82,110 +85,129 @@ impl Scorer {
         self.call.effort == Effort::Standard || self.loaded.policy.needs_language()
     }
 
-    fn tokenise(&self, state: &StateText) -> Result<Tokenised> {
-        let (backbone, prompt) = (&self.engine.backbone, self.loaded.policy.prompt());
-        let mut truncated = false;
-        let mut check = |tokens: usize, limit: usize, mend: &str| {
-            truncated |= tokens > limit;
-            if truncated && !self.call.truncate || limit == 0 {
-                let detail = format!(
-                    "`{}` has {tokens} tokens, and the limit is {limit}. {mend}",
-                    state.field
-                );
-                return Err(Error::invalid(&state.field, detail));
-            }
-            Ok(())
-        };
-        let mut passages = backbone.sentence.passages(&state.text).map_err(Error::internal)?;
-        check(passages.tokens(), STATE_TOKENS, "Shorten it, or send `truncate: true`.")?;
-        passages.truncate(STATE_TOKENS);
-
-        let room =
-            backbone.decoder().context().saturating_sub(prompt.prefix.len() + prompt.suffix.len());
-        let quick = self.engine.quick_reading_tokens.min(room);
-        let mut reading = None;
-        if self.language_is_required()
-            || self.call.effort == Effort::Auto && passages.tokens() <= quick
-        {
-            let (mut tokens, total) =
-                backbone.state_tokens(&state.text, room).map_err(Error::internal)?;
-            if self.language_is_required() {
-                let mend = match self.loaded.policy.kind {
-                    Kind::Choice => "Use `effort: fast`, shorten it, or send `truncate: true`.",
-                    Kind::Noul | Kind::Score => "Shorten it, or send `truncate: true`.",
-                };
-                check(total, room, mend)?;
-            }
-            if self.language_is_required() || total <= quick {
-                tokens.extend(&prompt.suffix);
-                reading = Some(tokens);
-            }
+    /// Answers whether the state is cut.
+    fn check(&self, state: &StateText, tokens: usize, limit: usize, mend: &str) -> Result<bool> {
+        if tokens > limit && !self.call.truncate || limit == 0 {
+            let field = &state.field;
+            let detail = format!("`{field}` has {tokens} tokens, and the limit is {limit}. {mend}");
+            return Err(Error::invalid(field, detail));
         }
-        Ok(Tokenised { passages, reading, truncated })
+        Ok(tokens > limit)
     }
 
-    /// Answers the states that need no more, and lists the others for the language model.
-    fn answer_fast(
+    fn tokenise(&self, state: &StateText) -> Result<Tokenised> {
+        let (backbone, mut tokenised) = (&self.engine.backbone, Tokenised::default());
+        if state.known.block(backbone.features).is_none() {
+            let mut passages = backbone.sentence.passages(&state.text).map_err(Error::internal)?;
+            tokenised.truncated = self.check(state, passages.tokens(), STATE_TOKENS, TRUNCATE)?;
+            passages.truncate(STATE_TOKENS);
+            tokenised.passages = passages;
+        }
+        if self.language_is_required() {
+            tokenised.reading = Some(self.whole_reading(state, &mut tokenised.truncated)?);
+        }
+        Ok(tokenised)
+    }
+
+    fn room(&self) -> usize {
+        let prompt = self.loaded.policy.prompt();
+        let context = self.engine.backbone.decoder().context();
+        context.saturating_sub(prompt.prefix.len() + prompt.suffix.len())
+    }
+
+    fn whole_reading(&self, state: &StateText, truncated: &mut bool) -> Result<Vec<u32>> {
+        let tokens = self.engine.backbone.state_tokens(&state.text, self.room());
+        let (tokens, total) = tokens.map_err(Error::internal)?;
+        let mend = if self.loaded.policy.needs_language() {
+            TRUNCATE
+        } else {
+            "Use `effort: fast`, shorten it, or send `truncate: true`."
+        };
+        *truncated |= self.check(state, total, self.room(), mend)?;
+        Ok(tokens)
+    }
+
+    /// The state's tokens, unless they would take too long for a choice at `effort: auto`.
+    fn quick_reading(&self, state: &StateText) -> Result<Option<Vec<u32>>> {
+        let limit = self.engine.quick_reading_tokens.min(self.room());
+        if state.text.len() > LONG_TOKEN_BYTES * limit {
+            return Ok(None);
+        }
+        let tokens = self.engine.backbone.state_tokens(&state.text, limit);
+        let (tokens, total) = tokens.map_err(Error::internal)?;
+        Ok((total <= limit).then_some(tokens))
+    }
+
+    /// Runs the sentence block, and lists the states that the language model has to read.
+    fn see(
         &self,
         states: Vec<Tokenised>,
         mut vectors: &[Vec<f32>],
-    ) -> (Vec<Answer>, Vec<Reading>) {
-        let (policy, mut readings) = (&self.loaded.policy, Vec::new());
-        let answers = states.into_iter().map(|Tokenised { passages, reading, truncated }| {
+    ) -> Result<(Vec<Seen>, Vec<Reading>)> {
+        let (policy, allowed) = (&self.loaded.policy, self.call.allowed.as_deref());
+        let (mut seen, mut readings) = (Vec::new(), Vec::new());
+        for (state, tokenised) in self.call.states.iter().zip(states) {
+            let Tokenised { passages, mut reading, mut truncated } = tokenised;
             let own;
             (own, vectors) = vectors.split_at(passages.background.len());
-            let view = policy.view(own, &passages.background, self.call.allowed.as_deref());
-            let fast = policy.distribution(&view, None, self.call.allowed.as_deref());
-            match reading.filter(|_| self.language_is_required() || !policy.is_settled(&fast)) {
-                Some(tokens) => {
-                    readings.push(Reading {
-                        tenant: self.call.key.tenant,
-                        policy: policy.clone(),
-                        tokens,
-                    });
-                    Answer::AwaitsLanguage { view, truncated }
-                }
-                None => Answer::Ready(self.summarise(&view, &fast, Effort::Fast, truncated)),
+            let view = policy.view(match state.known.block(self.engine.backbone.features) {
+                Some(known) => known.into(),
+                None => policy.pool(own, &passages.background, allowed),
+            });
+            let fast = policy.distribution(&view, None, allowed);
+            if reading.is_none() && self.call.effort == Effort::Auto && !policy.is_settled(&fast) {
+                reading = match policy.kind {
+                    Kind::Choice => self.quick_reading(state)?,
+                    Kind::Noul | Kind::Score => Some(self.whole_reading(state, &mut truncated)?),
+                };
+            }
+            let wants_language = reading.is_some();
+            let known = state.known.block(self.loaded.language_block).is_some();
+            let reading = reading.filter(|_| !known && self.call.purpose != Purpose::Recall);
+            seen.push(Seen { view, fast, wants_language, read: reading.is_some(), truncated });
+            readings.extend(reading.map(|tokens| Reading {
+                tenant: self.call.key.tenant,
+                policy: policy.clone(),
+                tokens: [&tokens[..], &policy.prompt().suffix].concat(),
+            }));
+        }
+        Ok((seen, readings))
+    }
+
+    fn answer(&self, seen: Vec<Seen>, hidden: Vec<Vec<f32>>) -> Vec<Scored> {
+        let Loaded { policy, names, language_block } = &*self.loaded;
+        let (allowed, features) = (self.call.allowed.as_deref(), self.engine.backbone.features);
+        let (mut hidden, is_score) = (hidden.into_iter(), policy.kind == Kind::Score);
+        let answers = self.call.states.iter().zip(seen).map(|(state, seen)| {
+            let read = seen.read.then(|| hidden.next()).flatten();
+            let known = state.known.block(*language_block).filter(|_| seen.wants_language);
+            let language = read.as_deref().or(known);
+            let was_read = language.is_some();
+            let answer = if was_read {
+                policy.distribution(&seen.view, language, allowed)
+            } else {
+                seen.fast
+            };
+            let abstain = policy.abstains(&seen.view, &answer, was_read, allowed);
+            let sentence = state.known.block(features).is_none().then_some(seen.view.vector);
+            let fresh = [(features, sentence), (*language_block, read)].into_iter();
+            Scored {
+                top: answer.top(self.call.top_k, |position| &names[position]),
+                confidence: if is_score {
+                    answer.score_confidence()
+                } else {
+                    answer.choice_confidence()
+                },
+                expected_level: is_score.then(|| answer.expected_level()),
+                abstain,
+                effort: if was_read { Effort::Standard } else { Effort::Fast },
+                truncated: seen.truncated,
+                incomplete: seen.wants_language && !was_read,
+                vectors: StateVectors(
+                    fresh.filter_map(|(block, vector)| Some((block, Floats(vector?)))).collect(),
+                ),
             }
         });
-        (answers.collect(), readings)
-    }
-
-    fn answer_standard(&self, mut answers: Vec<Answer>, hidden: &[Vec<f32>]) -> Vec<Answer> {
-        let mut hidden = hidden.iter();
-        for answer in &mut answers {
-            if let Answer::AwaitsLanguage { view, truncated } = answer {
-                let state = hidden.next().map(Vec::as_slice);
-                let standard =
-                    self.loaded.policy.distribution(view, state, self.call.allowed.as_deref());
-                *answer =
-                    Answer::Ready(self.summarise(view, &standard, Effort::Standard, *truncated));
-            }
-        }
-        answers
-    }
-
-    fn summarise(
-        &self,
-        view: &SentenceView,
-        distribution: &Distribution,
-        effort: Effort,
-        truncated: bool,
-    ) -> Scored {
-        let Loaded { policy, names } = &*self.loaded;
-        let is_score = policy.kind == Kind::Score;
-        let standard = (effort == Effort::Standard).then_some(distribution);
-        Scored {
-            top: distribution.top(self.call.top_k, |position| &names[position]),
-            confidence: if is_score {
-                distribution.score_confidence()
-            } else {
-                distribution.choice_confidence()
-            },
-            expected_level: is_score.then(|| distribution.expected_level()),
-            abstain: policy.abstains(view, standard, self.call.allowed.as_deref()),
-            effort,
-            truncated,
-        }
+        answers.collect()
     }
 }

@@ -1,21 +1,33 @@
-//! The lanes that run the two networks, and the cache of prompt prefixes.
+//! The lanes that run the two networks.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use dyad_domain::{Digest, TenantId};
-use dyad_model::networks::{Continuation, Prefix};
-use dyad_model::{Backbone, Policy, Runtime};
-
-use moka::sync::Cache;
+use dyad_domain::TenantId;
+use dyad_domain::calls::Purpose;
+use dyad_model::{Adapter, Backbone, Policy, Runtime, to_matrix, to_tensor};
 
 use crate::ModelOptions;
-use crate::bounded::bounded_cache;
 use crate::lane::{Item, Lane, LaneSettings};
-use crate::metrics::METRICS;
+use crate::reader::Reader;
 
 /// Leaves the lane about a quarter of a core that `fast` decisions also want.
 const YIELDING: i32 = 5;
+
+/// Work for training takes about a tenth of a core that decisions also want.
+const SPARE_TIME: i32 = 10;
+
+/// An action for an adapter's own encoder.
+pub(crate) struct NewAction {
+    pub(crate) adapter: Arc<Adapter>,
+    pub(crate) window: Vec<u32>,
+}
+
+impl Item for NewAction {
+    fn tokens(&self) -> usize {
+        self.window.len()
+    }
+}
 
 /// A state for the language model.
 pub(crate) struct Reading {
@@ -44,7 +56,10 @@ pub(crate) struct Engine {
     short_readings: Lane<Reading>,
     /// A reading cannot be split, and a long one would hold up every other for many seconds.
     long_readings: Lane<Reading>,
+    spare_readings: Lane<Reading>,
     pub(crate) actions: Lane<Vec<u32>>,
+    pub(crate) new_actions: Lane<NewAction>,
+    spare_states: Lane<Vec<u32>>,
     short_states: Lane<Vec<u32>>,
     long_states: Lane<Vec<u32>>,
     short_tokens: usize,
@@ -69,15 +84,21 @@ impl Engine {
                 backbone.sentence.embed(&windows.iter().map(Vec::as_slice).collect::<Vec<_>>())
             })
         };
-        let reader = Arc::new(Reader::new(backbone.clone(), options.prefix_cache_mib));
-        let language_lane = |name| {
+        let reader = Arc::new(Reader::new(backbone.clone(), options)?);
+        let language_lane = |name, niceness| {
             let reader = reader.clone();
-            Lane::start(settings(name, YIELDING), move |batch| reader.read(batch))
+            Lane::start(settings(name, niceness), move |batch| reader.read(batch))
         };
+        let shared = backbone.clone();
         Ok(Self {
             quick_reading_tokens: if runtime.is_cuda() { usize::MAX } else { 256 },
-            short_readings: language_lane("language")?,
-            long_readings: language_lane("language_long")?,
+            short_readings: language_lane("language", YIELDING)?,
+            long_readings: language_lane("language_long", YIELDING)?,
+            spare_readings: language_lane("language_spare", SPARE_TIME)?,
+            spare_states: sentence_lane("spare", SPARE_TIME)?,
+            new_actions: Lane::start(settings("new_actions", YIELDING), move |batch| {
+                shifts(&shared, batch)
+            })?,
             actions: sentence_lane("actions", YIELDING)?,
             short_states: sentence_lane("short", 0)?,
             long_states: sentence_lane("long", YIELDING)?,
@@ -87,7 +108,14 @@ impl Engine {
     }
 
     /// The language model's last hidden state for each of one request's readings.
-    pub(crate) async fn read(&self, readings: Vec<Reading>) -> dyad_domain::Result<Vec<Vec<f32>>> {
+    pub(crate) async fn read(
+        &self,
+        readings: Vec<Reading>,
+        purpose: Purpose,
+    ) -> dyad_domain::Result<Vec<Vec<f32>>> {
+        if purpose != Purpose::Decide {
+            return self.spare_readings.run_eventually(readings).await;
+        }
         let short = |reading: &Reading| {
             reading.tokens.len().max(reading.policy.prompt().prefix.len()) <= self.short_tokens
         };
@@ -100,45 +128,24 @@ impl Engine {
     pub(crate) async fn embed_states(
         &self,
         windows: Vec<Vec<u32>>,
+        purpose: Purpose,
     ) -> dyad_domain::Result<Vec<Vec<f32>>> {
+        if purpose != Purpose::Decide {
+            return self.spare_states.run_eventually(windows).await;
+        }
         let short = windows.iter().map(Vec::len).sum::<usize>() <= self.short_tokens;
         if short { &self.short_states } else { &self.long_states }.run(windows).await
     }
 }
 
-struct Reader {
-    backbone: Arc<Backbone>,
-    /// Tenants never share a prefix: a hit is fast, which would tell one of another's prompt.
-    prefixes: Cache<(TenantId, Digest), Arc<Prefix>>,
-}
-
-impl Reader {
-    fn new(backbone: Arc<Backbone>, budget_mib: u32) -> Self {
-        Self { backbone, prefixes: bounded_cache(budget_mib, |prefix: &Arc<Prefix>| prefix.bytes) }
+fn shifts(backbone: &Backbone, batch: &[NewAction]) -> Result<Vec<Vec<f32>>> {
+    let mut shifts = Vec::new();
+    for actions in batch.chunk_by(|a, b| Arc::ptr_eq(&a.adapter, &b.adapter)) {
+        let windows = actions.iter().map(|action| action.window.clone()).collect();
+        let tokens = backbone.sentence.read_actions(windows)?;
+        let shifted =
+            backbone.sentence.shifts(&tokens, &actions[0].adapter.pooling.map(to_tensor))?;
+        shifts.extend(to_matrix(&shifted).rows().map(Vec::from));
     }
-
-    fn read(&self, batch: &[Reading]) -> Result<Vec<Vec<f32>>> {
-        let prefixes =
-            batch.iter().map(|reading| self.prefix(reading)).collect::<Result<Vec<_>>>()?;
-        self.prefixes.run_pending_tasks();
-        let batch: Vec<_> = batch
-            .iter()
-            .zip(&prefixes)
-            .map(|(reading, prefix)| Continuation { prefix, tokens: &reading.tokens })
-            .collect();
-        Ok(self.backbone.decoder().last_states(&batch)?.rows().map(Vec::from).collect())
-    }
-
-    fn prefix(&self, reading: &Reading) -> Result<Arc<Prefix>> {
-        let prompt = reading.policy.prompt();
-        let key = (reading.tenant, prompt.prefix_digest);
-        let cached = self.prefixes.get(&key);
-        METRICS.count_lookup("prefix", cached.is_some());
-        if let Some(prefix) = cached {
-            return Ok(prefix);
-        }
-        let prefix = Arc::new(self.backbone.decoder().prefill(&prompt.prefix)?);
-        self.prefixes.insert(key, prefix.clone());
-        Ok(prefix)
-    }
+    Ok(shifts)
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::anyhow;
 use dyad_domain::calls::DefinitionKey;
-use dyad_domain::{Action, Definition, Digest, Error, Progress, Result, TenantId};
-use dyad_model::{Matrix, Policy, action_texts};
-
+use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result};
+use dyad_model::{Adapter, Matrix, Policy};
+use dyad_store::Blobs;
 use moka::sync::Cache;
 use tokio::sync::{Semaphore, watch};
 
+use crate::action_vectors::ActionVectors;
 use crate::bounded::bounded_cache;
 use crate::compute;
 use crate::engine::Engine;
@@ -21,10 +22,23 @@ const CHUNK: usize = 256;
 /// A build is outside the cache's budget until it ends, so few of this size may run at once.
 const LARGE_BUILD: usize = 5_000;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct PolicyKey {
+    definition: DefinitionKey,
+    adapter: Option<Digest>,
+}
+
+impl PolicyKey {
+    pub(crate) fn new(definition: DefinitionKey, adapter: Option<AdapterFile>) -> Self {
+        Self { definition, adapter: adapter.map(|file| file.digest) }
+    }
+}
+
 /// A policy with the definition that it was made from.
 pub(crate) struct Loaded {
     pub(crate) policy: Arc<Policy>,
     pub(crate) names: Vec<String>,
+    pub(crate) language_block: Digest,
 }
 
 struct Build {
@@ -35,31 +49,59 @@ struct Build {
 pub(crate) struct Policies {
     engine: Arc<Engine>,
     redis: dyad_store::Cache,
-    loaded: Cache<DefinitionKey, Arc<Loaded>>,
-    builds: Mutex<HashMap<DefinitionKey, watch::Receiver<Build>>>,
+    blobs: Blobs,
+    loaded: Cache<PolicyKey, Arc<Loaded>>,
+    builds: Mutex<HashMap<PolicyKey, watch::Receiver<Build>>>,
     large_builds: Semaphore,
 }
 
 impl Policies {
-    pub(crate) fn new(engine: Arc<Engine>, redis: dyad_store::Cache, budget_mib: u32) -> Self {
+    pub(crate) fn new(
+        engine: Arc<Engine>,
+        redis: dyad_store::Cache,
+        blobs: Blobs,
+        budget_mib: u32,
+    ) -> Self {
         let loaded = bounded_cache(budget_mib, |loaded: &Arc<Loaded>| loaded.policy.bytes());
-        Self { engine, redis, loaded, builds: Mutex::default(), large_builds: Semaphore::new(2) }
+        Self {
+            engine,
+            redis,
+            blobs,
+            loaded,
+            builds: Mutex::default(),
+            large_builds: Semaphore::new(2),
+        }
     }
 
-    pub(crate) fn get(&self, key: DefinitionKey) -> Option<Arc<Loaded>> {
+    pub(crate) fn get(&self, key: PolicyKey) -> Option<Arc<Loaded>> {
         let loaded = self.loaded.get(&key);
         METRICS.count_lookup("actions", loaded.is_some());
         loaded
     }
 
-    pub(crate) fn progress(&self, key: DefinitionKey) -> Option<Progress> {
-        self.builds().get(&key).map(|build| build.borrow().progress)
+    pub(crate) fn progress(&self, definition: DefinitionKey) -> Option<Progress> {
+        let builds = self.builds();
+        let (_, build) = builds.iter().find(|(key, _)| key.definition == definition)?;
+        Some(build.borrow().progress)
+    }
+
+    /// The one of an adapter's files that was trained for this model.
+    pub(crate) fn choose(&self, files: &[AdapterFile]) -> Result<Option<AdapterFile>> {
+        let fitting = files.iter().find(|file| file.features == self.engine.backbone.features);
+        if let (None, Some(AdapterFile { id, .. })) = (fitting, files.first()) {
+            let detail = format!(
+                "{id} was trained for another model. If it is the environment's adapter, \
+                 it is being trained again: try again shortly."
+            );
+            return Err(Error::new(ErrorKind::Unavailable, detail));
+        }
+        Ok(fitting.copied())
     }
 
     /// Starts building, or joins the build under way. It goes on if the caller leaves.
     pub(crate) async fn build(
         self: &Arc<Self>,
-        key: DefinitionKey,
+        key: PolicyKey,
         definition: Arc<Definition>,
     ) -> Result<Arc<Loaded>> {
         let mut build =
@@ -72,13 +114,13 @@ impl Policies {
         outcome.unwrap_or_else(|| Err(Error::internal(anyhow!("a build stopped"))))
     }
 
-    fn builds(&self) -> MutexGuard<'_, HashMap<DefinitionKey, watch::Receiver<Build>>> {
+    fn builds(&self) -> MutexGuard<'_, HashMap<PolicyKey, watch::Receiver<Build>>> {
         self.builds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn spawn_build(
         self: &Arc<Self>,
-        key: DefinitionKey,
+        key: PolicyKey,
         definition: Arc<Definition>,
     ) -> watch::Receiver<Build> {
         let progress = Progress { done: 0, total: definition.actions.len() as u32 };
@@ -87,7 +129,7 @@ impl Policies {
         tokio::spawn(async move {
             let large = definition.actions.len() > LARGE_BUILD;
             let _turn = if large { policies.large_builds.acquire().await.ok() } else { None };
-            let outcome = policies.assemble(key.tenant, definition, &report).await.map(Arc::new);
+            let outcome = policies.assemble(key, definition, &report).await.map(Arc::new);
             if let Ok(loaded) = &outcome {
                 policies.loaded.insert(key, loaded.clone());
                 policies.loaded.run_pending_tasks();
@@ -100,84 +142,41 @@ impl Policies {
 
     async fn assemble(
         &self,
-        tenant: TenantId,
+        key: PolicyKey,
         definition: Arc<Definition>,
         report: &watch::Sender<Build>,
     ) -> Result<Loaded> {
-        let backbone = self.engine.backbone.clone();
-        let mut values = Vec::with_capacity(definition.actions.len() * backbone.sentence.width());
+        let (backbone, tenant) = (self.engine.backbone.clone(), key.definition.tenant);
+        let vectors = ActionVectors { engine: &self.engine, redis: &self.redis, tenant };
+        let [mut starts, mut shifts] = [0; 2].map(|_| Matrix::zeros(0, backbone.sentence.width()));
         for actions in definition.actions.chunks(CHUNK) {
-            values.extend(self.vectors(tenant, actions).await?.into_iter().flatten());
+            vectors.starts(actions).await?.iter().for_each(|row| starts.push(row));
             report.send_modify(|build| build.progress.done += actions.len() as u32);
         }
+        let mut tuned = None;
+        if let Some(digest) = key.adapter {
+            let file = self.blobs.get(tenant, digest).await?;
+            let adapter = Arc::new(Adapter::from_bytes(&file).map_err(Error::internal)?);
+            if let Some(unknown) = adapter.unknown_actions(&definition) {
+                for positions in unknown.chunks(CHUNK) {
+                    let actions = positions.iter().map(|&at| &definition.actions[at]).collect();
+                    let rows = vectors.shifts(&adapter, digest, actions).await?;
+                    rows.iter().for_each(|row| shifts.push(row));
+                }
+                tuned = Some(adapter);
+            }
+        }
         compute(true, move || {
-            let sentence = Matrix::new(backbone.sentence.width(), values);
-            let policy = Policy::new(&backbone, &definition, sentence).map_err(Error::internal)?;
+            let policy = match tuned {
+                Some(adapter) => Policy::tuned(&adapter, &definition, starts, &shifts),
+                None => {
+                    Policy::untrained(&backbone, &definition, starts).map_err(Error::internal)?
+                }
+            };
             let names = definition.actions.iter().map(|action| action.name.clone()).collect();
-            Ok(Loaded { policy: Arc::new(policy), names })
+            let language_block = backbone.language_block(policy.prompt());
+            Ok(Loaded { policy: Arc::new(policy), names, language_block })
         })
         .await
-    }
-
-    async fn vectors(&self, tenant: TenantId, actions: &[Action]) -> Result<Vec<Vec<f32>>> {
-        let (features, width) =
-            (self.engine.backbone.features, self.engine.backbone.sentence.width());
-        let texts: Vec<_> = actions.iter().map(action_texts).collect();
-        let contents: Vec<_> = texts.iter().map(Digest::of).collect();
-        let stored = self.redis.vectors(tenant, features, &contents).await;
-        let stored = stored
-            .inspect_err(|error| tracing::warn!(%error, "cannot read vectors from Redis"))
-            .ok();
-        let redis_answers = stored.is_some();
-        let mut vectors: Vec<_> = stored
-            .unwrap_or_else(|| vec![None; actions.len()])
-            .into_iter()
-            .map(Option::unwrap_or_default)
-            .collect();
-
-        let (missing, texts): (Vec<_>, Vec<_>) = texts
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| vectors[*index].len() != width)
-            .unzip();
-        if missing.is_empty() {
-            return Ok(vectors);
-        }
-        for (&index, vector) in missing.iter().zip(self.encode(texts).await?) {
-            vectors[index] = vector;
-        }
-        let fresh: Vec<_> =
-            missing.iter().map(|&index| (contents[index], &vectors[index][..])).collect();
-        if redis_answers
-            && let Err(error) = self.redis.store_vectors(tenant, features, &fresh).await
-        {
-            tracing::warn!(%error, "cannot store vectors in Redis");
-        }
-        Ok(vectors)
-    }
-
-    /// A vector for each action's texts.
-    async fn encode(&self, actions: Vec<Vec<String>>) -> Result<Vec<Vec<f32>>> {
-        let backbone = self.engine.backbone.clone();
-        let cut = move || {
-            actions
-                .iter()
-                .map(|texts| backbone.sentence.action_windows(texts).map_err(Error::internal))
-                .collect()
-        };
-        let actions: Vec<Vec<(Vec<u32>, f32)>> = compute(true, cut).await?;
-        let windows = actions.iter().flatten().map(|(window, _)| window.clone()).collect();
-        let embedded = self.engine.actions.run_eventually(windows).await?;
-        METRICS.actions_encoded.inc_by(actions.len() as u64);
-
-        let mut embedded = embedded.iter();
-        let blended = actions.iter().map(|windows| {
-            let weighted = windows
-                .iter()
-                .zip(&mut embedded)
-                .map(|((_, weight), vector)| (&vector[..], *weight));
-            self.engine.backbone.sentence.blend(weighted)
-        });
-        Ok(blended.collect())
     }
 }

@@ -24,6 +24,12 @@ pub(crate) struct Frozen(Tensor);
 // SAFETY: libtorch allows concurrent reads, and this module writes only to tensors that it owns.
 unsafe impl Sync for Frozen {}
 
+impl From<Tensor> for Frozen {
+    fn from(tensor: Tensor) -> Self {
+        Self(tensor)
+    }
+}
+
 impl Deref for Frozen {
     type Target = Tensor;
 

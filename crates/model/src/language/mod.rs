@@ -22,6 +22,12 @@ pub struct Prompt {
     pub suffix: Vec<u32>,
 }
 
+impl Prompt {
+    pub(crate) fn new(prefix: Vec<u32>, suffix: Vec<u32>) -> Self {
+        Self { prefix_digest: Digest::of(&prefix), prefix, suffix }
+    }
+}
+
 pub(crate) struct LanguageModel {
     pub(crate) decoder: Box<dyn Decoder>,
     tokenizer: Tokenizer,
@@ -54,8 +60,7 @@ impl LanguageModel {
     fn prompt(&self, system: &str, user: &str, suffix: Vec<u32>) -> Result<Prompt> {
         let ChatTemplate { before_system, before_user, .. } = &self.template;
         let (system, user) = (self.tokenizer.plain(system)?, self.tokenizer.plain(user)?);
-        let prefix = [&before_system[..], &system, before_user, &user].concat();
-        Ok(Prompt { prefix_digest: Digest::of(&prefix), prefix, suffix })
+        Ok(Prompt::new([&before_system[..], &system, before_user, &user].concat(), suffix))
     }
 
     /// The weighted sum of the tokens' rows of the LM head, each less the mean row.

@@ -119,6 +119,36 @@ impl<B: Backend> Bert<B> {
         })
     }
 
+    /// `update` may change each layer's queries, keys and values. It gets the number of layers
+    /// above that one, the layer's input, and the projection of that input.
+    pub(crate) fn forward(
+        &self,
+        batch: &[&[u32]],
+        update: impl Fn(usize, &B::Rows, B::Rows) -> Result<B::Rows>,
+    ) -> Result<B::Rows> {
+        let backend = &self.backend;
+        let mut packing = Packing::new(false);
+        for tokens in batch {
+            check_tokens(tokens, self.context(), self.config.vocab_size)?;
+            packing.push(tokens.len(), None);
+        }
+        let plan = backend.plan(&packing)?;
+        let embedded = batch.iter().copied().flatten().zip(packing.positions());
+        let x = Matrix::from_rows(self.width(), embedded.map(|(&token, at)| self.embed(token, at)));
+        let mut x = backend.layer_norm(backend.upload(x)?, &self.embedding_norm)?;
+
+        for (layer, above) in self.layers.iter().zip((0..self.layers.len()).rev()) {
+            let projected = update(above, &x, backend.project(&x, &layer.query_key_value)?)?;
+            let mixed = backend.attend(&projected, &[], self.heads, &plan)?;
+            x = backend.add(x, &backend.project(&mixed, &layer.attention_output)?)?;
+            x = backend.layer_norm(x, &layer.attention_norm)?;
+            let inner = backend.gelu(backend.project(&x, &layer.intermediate)?)?;
+            x = backend.add(x, &backend.project(&inner, &layer.output)?)?;
+            x = backend.layer_norm(x, &layer.output_norm)?;
+        }
+        Ok(x)
+    }
+
     fn embed(&self, token: u32, position: usize) -> Vec<f32> {
         let mut row = self.word_embeddings.row(token as usize);
         let position = self.position_embeddings.row(position);
@@ -139,30 +169,6 @@ impl<B: Backend> Encoder for Bert<B> {
     }
 
     fn token_states(&self, batch: &[&[u32]]) -> Result<Matrix> {
-        let backend = &self.backend;
-        let mut packing = Packing::new(false);
-        for tokens in batch {
-            check_tokens(tokens, self.context(), self.config.vocab_size)?;
-            packing.push(tokens.len(), None);
-        }
-        let plan = backend.plan(&packing)?;
-        let embedded = batch.iter().copied().flatten().zip(packing.positions());
-        let x = Matrix::from_rows(self.width(), embedded.map(|(&token, at)| self.embed(token, at)));
-        let mut x = backend.layer_norm(backend.upload(x)?, &self.embedding_norm)?;
-
-        for layer in &self.layers {
-            let mixed = backend.attend(
-                &backend.project(&x, &layer.query_key_value)?,
-                &[],
-                self.heads,
-                &plan,
-            )?;
-            x = backend.add(x, &backend.project(&mixed, &layer.attention_output)?)?;
-            x = backend.layer_norm(x, &layer.attention_norm)?;
-            let inner = backend.gelu(backend.project(&x, &layer.intermediate)?)?;
-            x = backend.add(x, &backend.project(&inner, &layer.output)?)?;
-            x = backend.layer_norm(x, &layer.output_norm)?;
-        }
-        backend.download(x)
+        self.backend.download(self.forward(batch, |_, _, projected| Ok(projected))?)
     }
 }

@@ -1,16 +1,23 @@
 //! The sentence block: a small encoder whose vectors can be compared without training.
 
 mod passages;
+mod pooling;
 
-use anyhow::{Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use dyad_domain::Digest;
 use dyad_kernels::{Matrix, add_scaled, normalise};
 pub use passages::Passages;
+pub use pooling::{ActionTokens, Pooling, project, to_matrix, to_tensor, to_values, unit_rows};
 use serde::Deserialize;
 
-use crate::Runtime;
+use crate::backend::Torch;
 use crate::checkpoint::Checkpoint;
-use crate::networks::Encoder;
+use crate::networks::{Bert, Encoder};
 use crate::tokens::Tokenizer;
+use crate::{Runtime, SENTENCE_FILES};
 
 #[derive(Deserialize)]
 struct Settings {
@@ -18,7 +25,7 @@ struct Settings {
 }
 
 #[derive(Deserialize)]
-struct Pooling {
+struct PoolingMode {
     #[serde(default)]
     pooling_mode_cls_token: bool,
     #[serde(default)]
@@ -32,10 +39,20 @@ pub struct SentenceEncoder {
     /// The most tokens of text that the encoder was trained to read at once.
     window: usize,
     reads_first_token: bool,
+    /// Of its files.
+    pub digest: Digest,
+    folder: PathBuf,
+    /// The same network on libtorch, loaded when an adapter first updates it.
+    differentiable: OnceLock<Bert<Torch>>,
 }
 
 impl SentenceEncoder {
-    pub(crate) fn load(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
+    pub fn load(folder: &Path, runtime: Runtime) -> Result<Self> {
+        Self::from_checkpoint(&Checkpoint::open(folder)?, runtime)
+            .with_context(|| format!("cannot load the model in {}", folder.display()))
+    }
+
+    fn from_checkpoint(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
         let (encoder, tokenizer) =
             (runtime.load_encoder(checkpoint)?, Tokenizer::load(checkpoint)?);
         let [start, end] = tokenizer.frame()?[..] else {
@@ -44,7 +61,7 @@ impl SentenceEncoder {
         let trained = checkpoint
             .optional_json::<Settings>("sentence_bert_config.json")?
             .and_then(|s| s.max_seq_length);
-        let pooling = checkpoint.optional_json::<Pooling>("1_Pooling/config.json")?;
+        let pooling = checkpoint.optional_json::<PoolingMode>("1_Pooling/config.json")?;
         ensure!(
             pooling.as_ref().is_none_or(|p| p.pooling_mode_cls_token != p.pooling_mode_mean_tokens),
             "only mean pooling and first-token pooling are supported"
@@ -53,6 +70,9 @@ impl SentenceEncoder {
             window: trained.unwrap_or(usize::MAX).min(encoder.context()) - 2,
             reads_first_token: pooling.is_some_and(|pooling| pooling.pooling_mode_cls_token),
             frame: [start, end],
+            digest: checkpoint.digest(SENTENCE_FILES)?,
+            folder: checkpoint.folder().into(),
+            differentiable: OnceLock::new(),
             encoder,
             tokenizer,
         })

@@ -41,16 +41,17 @@ impl Passages {
 
 impl SentenceEncoder {
     pub fn passages(&self, text: &str) -> Result<Passages> {
+        let whole = |tokens: &[u32]| Passages {
+            windows: vec![self.framed(tokens)],
+            background: vec![false],
+        };
         let mut passages = Passages::default();
         let blocks = quoting::blocks(text);
         // A token is rarely more than 16 bytes, so a longer text need not be tokenised twice.
         if text.len() <= 16 * WHOLE_TOKENS && blocks.iter().all(|block| !block.background) {
             let tokens = self.tokenizer.plain(text)?;
             if tokens.len() <= WHOLE_TOKENS.min(self.window) {
-                return Ok(Passages {
-                    windows: vec![self.framed(&tokens)],
-                    background: vec![false],
-                });
+                return Ok(whole(&tokens));
             }
         }
         for background in [false, true] {
@@ -75,10 +76,7 @@ impl SentenceEncoder {
             }
             close(&mut open);
         }
-        if passages.windows.is_empty() {
-            return Ok(Passages { windows: vec![self.framed(&[])], background: vec![false] });
-        }
-        Ok(passages)
+        Ok(if passages.windows.is_empty() { whole(&[]) } else { passages })
     }
 }
 

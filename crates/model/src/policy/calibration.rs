@@ -1,0 +1,89 @@
+//! The rules that turn an adapter's scores into decisions. Training fits and judges them with the
+//! same functions that scoring uses.
+
+use dyad_domain::Distribution;
+use dyad_domain::report::PrecisionPoint;
+use serde::{Deserialize, Serialize};
+
+use super::positions;
+
+/// What a cosine with the action's usual states counts for, beside its score.
+const CENTROID_WEIGHT: f32 = 8.0;
+/// The share of right answers that newcomers may take, if they are as many as the proven actions.
+const NEWCOMER_ALLOWANCE: f32 = 0.06;
+const LARGEST_LIFT: f32 = 6.0;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Calibration {
+    /// Turns the sentence block's scores into logits, when it decides alone.
+    pub sharpness: f32,
+    /// The weights of the sentence and language blocks' scores, when both decide.
+    pub blend: [f32; 2],
+    /// From this top probability on, `auto` does not ask the language model.
+    pub settled_from: f64,
+    /// Below this [`Self::fit`], a decision abstains. `None` if there were too few rows to say.
+    pub least_fit: Option<f32>,
+    pub precision: Vec<PrecisionPoint>,
+}
+
+impl Calibration {
+    pub fn fast(&self, sentence: &[f32], allowed: Option<&[usize]>) -> Distribution {
+        let logits: Vec<_> = sentence.iter().map(|score| score * self.sharpness).collect();
+        Distribution::new(&logits, allowed)
+    }
+
+    /// The language block knows only proven actions, and scores the others as minus infinity.
+    /// Those keep the probabilities that the sentence block gave them.
+    pub fn standard(
+        &self,
+        sentence: &[f32],
+        language: &[f32],
+        allowed: Option<&[usize]>,
+    ) -> Distribution {
+        let fast = |at: usize| self.sharpness * sentence[at];
+        let both = |at: usize| self.blend[0] * sentence[at] + self.blend[1] * language[at];
+        let total = |logit: &dyn Fn(usize) -> f32| {
+            let known =
+                || positions(allowed, sentence.len()).filter(|&at| language[at].is_finite());
+            let top = known().map(logit).fold(f32::MIN, f32::max);
+            top + known().map(|at| (logit(at) - top).exp()).sum::<f32>().ln()
+        };
+        let offset = total(&fast) - total(&both);
+        let logit = |at: usize| if language[at].is_finite() { both(at) + offset } else { fast(at) };
+        Distribution::new(&Vec::from_iter((0..sentence.len()).map(logit)), allowed)
+    }
+
+    /// How well the best action fits a state. Unlike a probability, it is low for a strange state.
+    pub fn fit(score: f32, centroid_cosine: f32) -> f32 {
+        score + CENTROID_WEIGHT * centroid_cosine
+    }
+}
+
+/// What is added to the scores of newcomers: actions that training never saw to be right, and that
+/// would otherwise lose to the trained ones everywhere.
+///
+/// `margins` say by how much the best newcomer loses on states that belong to other actions. The
+/// lift is as high as it can be while it takes only a small share of those.
+pub fn newcomer_lift(mut margins: Vec<f32>, newcomers: usize, proven: usize) -> f32 {
+    let share = (NEWCOMER_ALLOWANCE * newcomers as f32 / proven.max(1) as f32).clamp(0.005, 0.2);
+    margins.sort_by(f32::total_cmp);
+    let margin = margins.get((share * margins.len() as f32) as usize);
+    margin.map_or(0.0, |margin| (margin - 0.01).clamp(0.0, LARGEST_LIFT))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_language_block_leaves_a_newcomer_its_probability() {
+        let calibration = Calibration { sharpness: 1.5, blend: [0.5, 2.0], ..Default::default() };
+        let (sentence, language) = ([1.0, 0.5, 0.8, 3.0], [40.0, 42.0, f32::NEG_INFINITY, 50.0]);
+        for allowed in [None, Some(&[0, 1, 2][..]), Some(&[2][..])] {
+            let standard = calibration.standard(&sentence, &language, allowed);
+            let fast = calibration.fast(&sentence, allowed);
+            assert!((standard.probability(2) - fast.probability(2)).abs() < 1e-5);
+        }
+        assert_eq!(calibration.standard(&sentence, &language, Some(&[0, 1])).mode().0, 1);
+    }
+}

@@ -1,0 +1,128 @@
+//! An adapter applied to a definition, which may have changed since training.
+
+use std::collections::HashMap;
+
+use dyad_domain::Definition;
+use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
+
+use super::calibration::{Calibration, newcomer_lift};
+use crate::sentence::{project, to_matrix, to_tensor};
+use crate::{Adapter, Prompt};
+
+/// Rows of which an action may have none, one or several. Its score is that of its best row.
+pub(super) struct Rows {
+    matrix: Matrix,
+    owners: Vec<usize>,
+    bias: Vec<f32>,
+}
+
+impl Rows {
+    fn new(width: usize) -> Self {
+        Self { matrix: Matrix::zeros(0, width), owners: Vec::new(), bias: Vec::new() }
+    }
+
+    fn push(&mut self, owner: usize, row: &[f32], bias: f32) {
+        self.matrix.push(row);
+        self.owners.push(owner);
+        self.bias.push(bias);
+    }
+
+    pub(super) fn scores(&self, state: &[f32], actions: usize) -> Vec<f32> {
+        let mut scores = vec![f32::NEG_INFINITY; actions];
+        let products = dot_rows(&self.matrix, state);
+        for ((product, &owner), bias) in products.iter().zip(&self.owners).zip(&self.bias) {
+            scores[owner] = scores[owner].max(product + bias);
+        }
+        scores
+    }
+
+    pub(super) fn score(&self, state: &[f32], action: usize) -> Option<f32> {
+        let own = self.matrix.rows().zip(&self.owners).filter(|(_, owner)| **owner == action);
+        own.map(|(row, _)| dot(row, state)).reduce(f32::max)
+    }
+}
+
+pub(super) struct Tuned {
+    pub(super) sentence: Rows,
+    /// These two have rows for proven actions only.
+    pub(super) language: Rows,
+    pub(super) centroids: Rows,
+    pub(super) prompt: Prompt,
+    pub(super) calibration: Calibration,
+}
+
+impl Adapter {
+    /// For each of the definition's actions, the rows that it has here: several after a merge.
+    fn rows_of(&self, definition: &Definition) -> Vec<Vec<usize>> {
+        let rows: HashMap<_, _> = self.settings.actions.iter().zip(0..).collect();
+        let own = |id| rows.get(&id).copied();
+        definition.actions.iter().map(|action| action.ids().filter_map(own).collect()).collect()
+    }
+
+    /// The positions of the actions that need the action encoder, because they have no row yet.
+    /// `None` if no action has one, and the adapter has nothing to say.
+    pub fn unknown_actions(&self, definition: &Definition) -> Option<Vec<usize>> {
+        let rows = self.rows_of(definition);
+        let unknown: Vec<_> = (0..rows.len()).filter(|&at| rows[at].is_empty()).collect();
+        (unknown.len() < rows.len()).then_some(unknown)
+    }
+}
+
+impl Tuned {
+    /// `starts` has each action's untrained vector, and `shifts` a row for each unknown action.
+    pub(super) fn new(
+        adapter: &Adapter,
+        definition: &Definition,
+        starts: &Matrix,
+        shifts: &Matrix,
+    ) -> Self {
+        let (settings, rows) = (&adapter.settings, adapter.rows_of(definition));
+        let unknown = (0..rows.len()).filter(|&at| rows[at].is_empty()).map(|at| starts.row(at));
+        let unknown = to_tensor(&Matrix::from_rows(starts.width(), unknown));
+        let projected = project(&unknown, &to_tensor(shifts), &to_tensor(&adapter.projector));
+        let encoded = to_matrix(&(unknown * f64::from(settings.start_weight) + projected));
+
+        let [mut sentence, mut centroids, mut newcomers] = [starts.width(); 3].map(Rows::new);
+        let mut language = Rows::new(adapter.language_rows.width());
+        let (mut encoded, mut proven_actions) = (encoded.rows(), 0);
+        for (position, rows) in rows.iter().enumerate() {
+            let proven = rows.iter().any(|&row| settings.proven[row]);
+            proven_actions += usize::from(proven);
+            let target = if proven { &mut sentence } else { &mut newcomers };
+            if let Some(row) = rows.is_empty().then(|| encoded.next()).flatten() {
+                target.push(position, row, 0.0);
+            }
+            for &row in rows {
+                target.push(position, adapter.rows.row(row), 0.0);
+                // An edit adds what the new text says, and takes nothing learned away.
+                if adapter.starts.row(row) != starts.row(position) {
+                    let mut edited = adapter.rows.row(row).to_vec();
+                    add_scaled(&mut edited, starts.row(position), settings.start_weight);
+                    add_scaled(&mut edited, adapter.starts.row(row), -settings.start_weight);
+                    target.push(position, &edited, 0.0);
+                }
+                if settings.proven[row] {
+                    let bias = settings.language_bias[row];
+                    language.push(position, adapter.language_rows.row(row), bias);
+                    centroids.push(position, adapter.centroids.row(row), 0.0);
+                }
+            }
+        }
+
+        let margins = adapter.probes.rows().zip(&settings.probe_scores).map(|(probe, winning)| {
+            winning - dot_rows(&newcomers.matrix, probe).into_iter().fold(f32::MIN, f32::max)
+        });
+        let lift = newcomer_lift(margins.collect(), rows.len() - proven_actions, proven_actions);
+        for (row, &position) in newcomers.matrix.rows().zip(&newcomers.owners) {
+            sentence.push(position, row, lift);
+        }
+        let [prefix, suffix] = settings.prompt.clone();
+        let (prompt, calibration) = (Prompt::new(prefix, suffix), settings.calibration.clone());
+        Self { sentence, language, centroids, prompt, calibration }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        let blocks = [&self.sentence, &self.language, &self.centroids];
+        blocks.iter().map(|rows| size_of_val(rows.matrix.values())).sum()
+    }
+}

@@ -1,0 +1,111 @@
+//! Actions' vectors: from Redis, else by encoding them.
+
+use std::sync::Arc;
+
+use dyad_domain::{Action, Digest, Error, Result, TenantId};
+use dyad_model::{Adapter, action_texts, summary};
+use dyad_store::Cache;
+
+use crate::compute;
+use crate::engine::{Engine, NewAction};
+use crate::metrics::METRICS;
+
+type Vectors = Vec<Vec<f32>>;
+
+pub(crate) struct ActionVectors<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) redis: &'a Cache,
+    pub(crate) tenant: TenantId,
+}
+
+impl ActionVectors<'_> {
+    /// The frozen encoder's.
+    pub(crate) async fn starts(&self, actions: &[Action]) -> Result<Vectors> {
+        let texts = actions.iter().map(action_texts).collect();
+        self.cached(self.engine.backbone.features, texts, |texts| self.encode(texts)).await
+    }
+
+    /// How the adapter with this digest shifts them.
+    pub(crate) async fn shifts(
+        &self,
+        adapter: &Arc<Adapter>,
+        digest: Digest,
+        actions: Vec<&Action>,
+    ) -> Result<Vectors> {
+        let shift = |texts: Vec<Vec<String>>| async move {
+            let actions = texts.iter().flatten().map(|text| {
+                let window = self.engine.backbone.sentence.pooled_window(text);
+                Ok(NewAction { adapter: adapter.clone(), window: window.map_err(Error::internal)? })
+            });
+            let actions = actions.collect::<Result<_>>()?;
+            self.engine.new_actions.run_eventually(actions).await
+        };
+        let texts = actions.into_iter().map(|action| vec![summary(action)]).collect();
+        self.cached(digest, texts, shift).await
+    }
+
+    /// A vector for each action's texts. `encoder` is the digest of all else that shapes it.
+    async fn cached<F: Future<Output = Result<Vectors>>>(
+        &self,
+        encoder: Digest,
+        texts: Vec<Vec<String>>,
+        encode: impl FnOnce(Vec<Vec<String>>) -> F,
+    ) -> Result<Vectors> {
+        let contents: Vec<_> = texts.iter().map(Digest::of).collect();
+        let stored = self.redis.vectors(self.tenant, encoder, &contents).await;
+        let stored = stored
+            .inspect_err(|error| tracing::warn!(%error, "cannot read vectors from Redis"))
+            .ok();
+        let redis_answers = stored.is_some();
+        let mut vectors: Vec<_> = stored
+            .unwrap_or_else(|| vec![None; texts.len()])
+            .into_iter()
+            .map(Option::unwrap_or_default)
+            .collect();
+
+        let width = self.engine.backbone.sentence.width();
+        let (missing, texts): (Vec<_>, Vec<_>) = texts
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| vectors[*index].len() != width)
+            .unzip();
+        if missing.is_empty() {
+            return Ok(vectors);
+        }
+        for (&index, vector) in missing.iter().zip(encode(texts).await?) {
+            vectors[index] = vector;
+        }
+        METRICS.actions_encoded.inc_by(missing.len() as u64);
+        let fresh: Vec<_> =
+            missing.iter().map(|&index| (contents[index], &vectors[index][..])).collect();
+        if redis_answers
+            && let Err(error) = self.redis.store_vectors(self.tenant, encoder, &fresh).await
+        {
+            tracing::warn!(%error, "cannot store vectors in Redis");
+        }
+        Ok(vectors)
+    }
+
+    async fn encode(&self, actions: Vec<Vec<String>>) -> Result<Vectors> {
+        let backbone = self.engine.backbone.clone();
+        let cut = move || {
+            actions
+                .iter()
+                .map(|texts| backbone.sentence.action_windows(texts).map_err(Error::internal))
+                .collect()
+        };
+        let actions: Vec<Vec<(Vec<u32>, f32)>> = compute(true, cut).await?;
+        let windows = actions.iter().flatten().map(|(window, _)| window.clone()).collect();
+        let embedded = self.engine.actions.run_eventually(windows).await?;
+
+        let mut embedded = embedded.iter();
+        let blended = actions.iter().map(|windows| {
+            let weighted = windows
+                .iter()
+                .zip(&mut embedded)
+                .map(|((_, weight), vector)| (&vector[..], *weight));
+            self.engine.backbone.sentence.blend(weighted)
+        });
+        Ok(blended.collect())
+    }
+}
