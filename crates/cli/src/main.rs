@@ -36,6 +36,8 @@ enum Command {
     Registry(dyad_registry::Options),
     /// Run the scoring service alone
     Scoring(dyad_scoring::Options),
+    /// Run the fine-tuning service alone
+    Finetune(dyad_finetune::Options),
     /// Print the API's OpenAPI document
     Openapi,
 }
@@ -54,6 +56,7 @@ fn run(arguments: Arguments) -> Result<()> {
             Command::Gateway(options) => dyad_gateway::run(options).await,
             Command::Registry(options) => dyad_registry::run(options).await,
             Command::Scoring(options) => dyad_scoring::run(options).await,
+            Command::Finetune(options) => dyad_finetune::run(options).await,
             Command::Openapi => {
                 println!("{}", dyad_gateway::openapi().to_pretty_json()?);
                 Ok(())

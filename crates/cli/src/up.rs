@@ -9,7 +9,7 @@ use dyad_domain::calls::{CreateTenant, Service};
 use dyad_domain::{TenantId, generate_key, hash_key};
 use dyad_scoring::ModelOptions;
 use dyad_service::rpc::{Client, ServiceSecret};
-use dyad_store::{CacheOptions, DatabaseOptions};
+use dyad_store::{BlobOptions, CacheOptions, DatabaseOptions};
 use secrecy::SecretString;
 
 use crate::data_folder::DataFolder;
@@ -72,8 +72,10 @@ async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Route
     let (database, cache) = (DatabaseOptions { database_url }, CacheOptions { redis_url }.open()?);
     database.migrate().await?;
 
+    let blobs = BlobOptions { blob_dir: options.data.path().join("blobs") }.open()?;
     let secret = ServiceSecret::new(&generate_key())?;
-    let scoring = dyad_scoring::start(&options.models, cache.clone(), secret.clone()).await?;
+    let scoring =
+        dyad_scoring::start(&options.models, cache.clone(), blobs.clone(), secret.clone()).await?;
     let scoring = Client::in_process(Service::Scoring, secret.clone(), scoring);
     let registry = dyad_registry::start(
         database.connect().await?,
@@ -82,6 +84,14 @@ async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Route
         secret.clone(),
     );
     let registry = Client::in_process(Service::Registry, secret, registry);
+
+    let finetune = dyad_finetune::Dependencies {
+        database: database.connect().await?,
+        cache: cache.clone(),
+        blobs: blobs.clone(),
+        scoring: scoring.clone(),
+    };
+    dyad_finetune::start(finetune, &options.models.sentence_model).await?;
 
     // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
     let (tenant, key_hash) = (TenantId::derive("first tenant"), hash_key(&credentials.api_key));
@@ -92,6 +102,7 @@ async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Route
     Ok(dyad_gateway::start(dyad_gateway::Dependencies {
         database,
         cache,
+        blobs,
         registry,
         scoring,
         operator_key,

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::Problem;
 
 /// A JSON body of at most `LIMIT` bytes. The content type is not checked, so that a plain
-/// `curl -d` works.
+/// `curl -d` works, and no body is an empty object.
 pub struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub T);
 
 impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T, LIMIT> {
@@ -36,6 +36,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     };
     let text = str::from_utf8(body).map_err(|error| malformed("UTF-8", &error))?;
     let text = text.trim_start_matches(|c: char| c == '\u{feff}' || c.is_ascii_whitespace());
+    let text = if text.is_empty() { "{}" } else { text };
     // Serde would otherwise read an array as an object's fields in order.
     if !text.starts_with('{') {
         return Err(Error::new(ErrorKind::Malformed, "The body must be a JSON object."));

@@ -1,21 +1,22 @@
-//! Which definition each environment serves, cached so that a decision need not ask the registry.
+//! What decides in each environment, cached so that a decision need not ask the registry.
 
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use dyad_domain::calls::{DefinitionKey, GetServed, GetVersion, Served};
-use dyad_domain::{Definition, EnvironmentName, EnvironmentSummary, Error, Result, TenantId};
+use dyad_domain::calls::{DefinitionKey, GetPinned, GetServed, GetVersion, Pin, Served};
+use dyad_domain::{ActionId, Definition, EnvironmentId, EnvironmentName, Error, Result, TenantId};
 use dyad_service::rpc::Client;
-use dyad_store::EnvironmentChanged;
+use dyad_store::{EnvironmentChanged, TenantTx};
 use futures::StreamExt;
 use moka::future::Cache;
-use moka::ops::compute::Op;
 use moka::policy::EvictionPolicy;
 
 /// The longest that an old version is served when the notice of a new one is lost.
 const SERVED_LIFETIME: Duration = Duration::from_secs(3);
+/// Outlasts any lookup that began before a change.
+const CHANGE_LIFETIME: Duration = Duration::from_secs(60);
 const DEFINITIONS_BYTES: u64 = 512 << 20;
 
 /// A definition whose actions can be found by name.
@@ -31,6 +32,15 @@ impl IndexedDefinition {
         Self { definition, positions }
     }
 
+    pub(crate) fn position(&self, field: &str, name: &str) -> Result<usize> {
+        let unknown = || Error::invalid(field, format!("There is no action `{name:.255}`."));
+        self.positions.get(name).copied().ok_or_else(unknown)
+    }
+
+    pub(crate) fn id(&self, field: &str, name: &str) -> Result<ActionId> {
+        Ok(self.definition.actions[self.position(field, name)?].id)
+    }
+
     /// The ascending positions of the `allowed` actions.
     pub(crate) fn positions(&self, allowed: &[String]) -> Result<Vec<usize>> {
         if allowed.is_empty() {
@@ -40,13 +50,7 @@ impl IndexedDefinition {
             ));
         }
         let found = allowed.iter().enumerate().map(|(index, name)| {
-            let unknown = || {
-                Error::invalid(
-                    format!("allowed[{index}]"),
-                    format!("There is no action `{name:.255}`."),
-                )
-            };
-            self.positions.get(name).copied().ok_or_else(unknown)
+            self.position("", name).map_err(|error| error.at(format!("allowed[{index}]")))
         });
         let mut positions = found.collect::<Result<Vec<_>>>()?;
         positions.sort_unstable();
@@ -55,9 +59,14 @@ impl IndexedDefinition {
     }
 }
 
+type Environment = (TenantId, EnvironmentName);
+
 pub(crate) struct Catalogue {
     registry: Client,
-    served: Cache<(TenantId, EnvironmentName), Served>,
+    /// When each environment was last known to change. This is part of the key in `served`, so a
+    /// slow lookup from before a change cannot bring the old answer back.
+    changes: Cache<Environment, Instant>,
+    served: Cache<(Environment, Option<Instant>, Pin), Arc<Served>>,
     definitions: Cache<DefinitionKey, Arc<IndexedDefinition>>,
 }
 
@@ -71,7 +80,8 @@ impl Catalogue {
             })
             .build();
         let served = Cache::builder().time_to_live(SERVED_LIFETIME).build();
-        let catalogue = Arc::new(Self { registry, served, definitions });
+        let changes = Cache::builder().time_to_live(CHANGE_LIFETIME).build();
+        let catalogue = Arc::new(Self { registry, changes, served, definitions });
         tokio::spawn(catalogue.clone().follow_changes(cache));
         catalogue
     }
@@ -80,49 +90,59 @@ impl Catalogue {
         &self,
         tenant: TenantId,
         name: &EnvironmentName,
-    ) -> Result<(Served, Arc<IndexedDefinition>)> {
-        let served = match self.served.get(&(tenant, name.clone())).await {
-            Some(served) => served,
-            None => self.refresh(tenant, name).await?,
+        pin: Pin,
+    ) -> Result<(Arc<Served>, Arc<IndexedDefinition>)> {
+        let environment = (tenant, name.clone());
+        let changed = self.changes.get(&environment).await;
+        let lookup = async {
+            let name = name.clone();
+            Ok::<_, Error>(Arc::new(if pin == Pin::default() {
+                self.registry.call(&GetServed { tenant, name }).await?
+            } else {
+                self.registry.call(&GetPinned { tenant, name, pin }).await?
+            }))
         };
-        let fetch = async {
-            let version = self
-                .registry
-                .call(&GetVersion { tenant, name: name.clone(), version: served.version })
-                .await?;
-            Ok::<_, Error>(Arc::new(IndexedDefinition::new(version.definition)))
-        };
-        let definition = self
-            .definitions
-            .try_get_with(DefinitionKey { tenant, digest: served.digest }, fetch)
-            .await;
-        Ok((served, definition.map_err(Arc::unwrap_or_clone)?))
+        let served = self.served.try_get_with((environment, changed, pin), lookup).await;
+        let served = served.map_err(Arc::unwrap_or_clone)?;
+        let key = DefinitionKey { tenant, digest: served.digest };
+        let definition = self.definition(key, name, served.version).await?;
+        Ok((served, definition))
     }
 
-    /// Makes sure that a caller who was told of a served version gets it from the next decision.
-    pub(crate) async fn catch_up(
+    /// A version's definition, or the latest, whether it is served or not.
+    pub(crate) async fn version(
         &self,
+        tx: &mut TenantTx,
         tenant: TenantId,
-        environment: &EnvironmentSummary,
-    ) -> Result<()> {
-        let known = self.served.get(&(tenant, environment.name.clone())).await;
-        if known.map(|served| served.version) < environment.served_version {
-            self.refresh(tenant, &environment.name).await?;
-        }
-        Ok(())
+        name: &EnvironmentName,
+        version: Option<i32>,
+    ) -> Result<(EnvironmentId, Arc<IndexedDefinition>)> {
+        let environment = tx.existing_environment(name).await?;
+        let version = version.unwrap_or(environment.version);
+        let digest = tx.version_digest(environment.id, version).await?;
+        Ok((
+            environment.id,
+            self.definition(DefinitionKey { tenant, digest }, name, version).await?,
+        ))
     }
 
-    async fn refresh(&self, tenant: TenantId, name: &EnvironmentName) -> Result<Served> {
-        let served = self.registry.call(&GetServed { tenant, name: name.clone() }).await?;
-        // Lookups can overtake each other, and the slower one must not bring an old version back.
-        let entry = self.served.entry((tenant, name.clone()));
-        entry
-            .and_compute_with(async |known| match known {
-                Some(known) if known.value().version > served.version => Op::Nop,
-                _ => Op::Put(served),
-            })
-            .await;
-        Ok(served)
+    async fn definition(
+        &self,
+        key: DefinitionKey,
+        name: &EnvironmentName,
+        version: i32,
+    ) -> Result<Arc<IndexedDefinition>> {
+        let fetch = async {
+            let call = GetVersion { tenant: key.tenant, name: name.clone(), version };
+            let definition = self.registry.call(&call).await?.definition;
+            Ok::<_, Error>(Arc::new(IndexedDefinition::new(definition)))
+        };
+        self.definitions.try_get_with(key, fetch).await.map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Has the next decision ask the registry. A caller who was told of a change then gets it.
+    pub(crate) async fn forget(&self, tenant: TenantId, name: &EnvironmentName) {
+        self.changes.insert((tenant, name.clone()), Instant::now()).await;
     }
 
     async fn follow_changes(self: Arc<Self>, cache: dyad_store::Cache) {
@@ -130,11 +150,7 @@ impl Catalogue {
             if let Ok(changes) = cache.changes().await {
                 let mut changes = pin!(changes);
                 while let Some(EnvironmentChanged { tenant, name }) = changes.next().await {
-                    if self.served.contains_key(&(tenant, name.clone()))
-                        && let Err(error) = self.refresh(tenant, &name).await
-                    {
-                        tracing::debug!(%error, "cannot follow a change");
-                    }
+                    self.forget(tenant, &name).await;
                 }
             }
             tokio::time::sleep(Duration::from_secs(1)).await;

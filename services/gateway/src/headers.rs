@@ -2,12 +2,20 @@
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use dyad_domain::calls::Expect;
+use dyad_domain::calls::{Expect, Once};
 use dyad_domain::limits::check_name;
-use dyad_domain::{Error, Result};
+use dyad_domain::{Digest, Error, Result};
 use dyad_service::Problem;
+use serde::Serialize;
 
 pub(crate) struct IdempotencyKey(pub(crate) Option<String>);
+
+impl IdempotencyKey {
+    /// The key, tied to this request on this route.
+    pub(crate) fn once(self, route: &str, request: &impl Serialize) -> Option<Once> {
+        self.0.map(|key| Once { key, request: Digest::of(&(route, request)) })
+    }
+}
 
 pub(crate) struct IfMatch(pub(crate) Expect);
 

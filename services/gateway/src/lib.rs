@@ -6,6 +6,7 @@ mod decide;
 mod headers;
 mod log;
 mod routes;
+mod vector_log;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use dyad_domain::calls::Service;
+use dyad_domain::{EnvironmentName, EnvironmentSummary, TenantId};
 use dyad_service::rpc::{Client, SecretOptions, Url};
-use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
+use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
 pub use routes::openapi;
 use secrecy::SecretString;
 
@@ -36,6 +38,8 @@ pub struct Options {
     #[command(flatten)]
     cache: CacheOptions,
     #[command(flatten)]
+    blobs: BlobOptions,
+    #[command(flatten)]
     secret: SecretOptions,
 }
 
@@ -43,6 +47,7 @@ pub struct Options {
 pub struct Dependencies {
     pub database: Database,
     pub cache: Cache,
+    pub blobs: Blobs,
     pub registry: Client,
     pub scoring: Client,
     pub operator_key: SecretString,
@@ -50,11 +55,26 @@ pub struct Dependencies {
 
 struct Gateway {
     database: Database,
+    blobs: Blobs,
     registry: Client,
     scoring: Client,
     keys: auth::Keys,
     catalogue: Arc<catalogue::Catalogue>,
     log: log::DecisionLog,
+    vectors: vector_log::VectorLog,
+}
+
+impl Gateway {
+    /// Begins a transaction about an environment that exists.
+    async fn open(
+        &self,
+        tenant: TenantId,
+        name: &EnvironmentName,
+    ) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
+        let mut tx = self.database.tenant(tenant).await?;
+        let environment = tx.existing_environment(name).await?;
+        Ok((tx, environment))
+    }
 }
 
 /// Runs the gateway as a process of its own.
@@ -63,6 +83,7 @@ pub async fn run(options: Options) -> Result<()> {
     let router = start(Dependencies {
         database: options.database.connect().await?,
         cache: options.cache.open()?,
+        blobs: options.blobs.open()?,
         registry: Client::over_http(Service::Registry, secret.clone(), options.registry_url)?,
         scoring: Client::over_http(Service::Scoring, secret, options.scoring_url)?,
         operator_key: options.operator_key,
@@ -72,13 +93,15 @@ pub async fn run(options: Options) -> Result<()> {
 
 /// Starts the gateway's background tasks and returns its routes.
 pub fn start(
-    Dependencies { database, cache, registry, scoring, operator_key }: Dependencies,
+    Dependencies { database, cache, blobs, registry, scoring, operator_key }: Dependencies,
 ) -> Router {
     let gateway = Gateway {
         keys: auth::Keys::new(&operator_key, registry.clone()),
         catalogue: catalogue::Catalogue::start(registry.clone(), cache),
         log: log::DecisionLog::start(database.clone()),
+        vectors: vector_log::VectorLog::start(database.clone()),
         database,
+        blobs,
         registry,
         scoring,
     };

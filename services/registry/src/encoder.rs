@@ -7,10 +7,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use dyad_domain::Result;
 use dyad_domain::calls::{DefinitionKey, Encode, GetFeatures, GetProgress};
-use dyad_domain::{Error, Result};
-use dyad_store::{DueEncoding, EnvironmentChanged};
+use dyad_store::DueEncoding;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::sleep;
@@ -71,13 +70,15 @@ async fn encode_or_retry(registry: Arc<Registry>, due: DueEncoding, epoch: Strin
 
 async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()> {
     let DueEncoding { tenant, environment, version, .. } = due;
-    let saved = registry.database.tenant(tenant).await?.version(environment, version).await?;
-    let (saved, digest) =
-        saved.ok_or_else(|| Error::internal(anyhow!("a queued version is missing")))?;
+    let mut tx = registry.database.tenant(tenant).await?;
+    let (saved, digest) = tx.version(environment, version).await?;
+    let adapter = tx.environment_by_id(environment).await?.adapter;
+    let adapter = tx.adapter_files(adapter).await?;
+    drop(tx);
     let key = DefinitionKey { tenant, digest };
-    let call = Encode { key, definition: saved.definition };
+    let call = Encode { key, definition: saved.definition, adapter };
     tokio::select! {
-        encoded = registry.scoring.call(&call) => encoded?,
+        encoded = registry.scoring.call(&call) => drop(encoded?),
         failed = report_progress(registry, due, key) => failed?,
     }
 
@@ -85,9 +86,7 @@ async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()
     let name = tx.finish_encoding(due, epoch).await?;
     tx.commit().await?;
     registry.version_served.notify_waiters();
-    if let Err(error) = registry.cache.announce(&EnvironmentChanged { tenant, name }).await {
-        tracing::debug!(%error, "gateways will learn of the new version when their caches expire");
-    }
+    registry.cache.announce(tenant, name).await;
     Ok(())
 }
 

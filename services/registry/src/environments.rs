@@ -6,8 +6,8 @@ use dyad_domain::calls::{
     Expect, GetEnvironment, GetServed, GetVersion, ListEnvironments, PutEnvironment, Served,
 };
 use dyad_domain::{
-    ActionId, Definition, Environment, EnvironmentName, EnvironmentSummary, Error, ErrorKind,
-    Result, TenantId, Version,
+    ActionId, Definition, DefinitionSpec, Digest, Environment, EnvironmentName, EnvironmentSummary,
+    Error, ErrorKind, Result, TenantId, Version,
 };
 use dyad_store::TenantTx;
 use tokio::time::{Instant, timeout_at};
@@ -23,35 +23,46 @@ const RECHECK: Duration = Duration::from_millis(250);
 pub(crate) async fn put(registry: Arc<Registry>, call: PutEnvironment) -> Result<Environment> {
     let PutEnvironment { tenant, name, spec, expect } = call;
     let mut tx = registry.database.tenant(tenant).await?;
-    let id = tx.lock_environment(&name).await?;
-    let latest = match tx.environment(&name).await? {
-        Some(summary) => Some(saved(&mut tx, &summary, summary.version).await?),
-        None => None,
-    };
-    let mut version = latest.as_ref().map_or(0, |latest| latest.version);
-    check_expectation(&expect, version)?;
-
-    let previous = latest.as_ref().map(|latest| &*latest.definition);
-    let definition = spec.resolve(previous, &tx.known_actions(id).await?)?;
-    if previous != Some(&definition) {
-        version += 1;
-        tx.add_version(id, version, &definition, newly_named(previous, &definition)).await?;
-    }
+    let (Version { version, definition, .. }, _) = save(&mut tx, &name, &expect, |_| spec).await?;
     tx.commit().await?;
     registry.version_added.notify_one();
 
     let summary = registry.await_served(tenant, &name, version, EDIT_PATIENCE).await?;
     if summary.version == version {
-        Ok(Environment { summary, definition: Arc::new(definition) })
+        Ok(Environment { summary, definition })
     } else {
         get(registry, GetEnvironment { tenant, name }).await
     }
 }
 
+/// Locks the environment and adds a version, unless the latest is the same. `spec` gets the latest.
+pub(crate) async fn save(
+    tx: &mut TenantTx,
+    name: &EnvironmentName,
+    expect: &Expect,
+    spec: impl FnOnce(Option<&Definition>) -> DefinitionSpec,
+) -> Result<(Version, Digest)> {
+    let id = tx.lock_environment(name).await?;
+    let latest = match tx.environment(name).await? {
+        Some(summary) => Some(tx.version(id, summary.version).await?.0),
+        None => None,
+    };
+    let mut version = latest.as_ref().map_or(0, |latest| latest.version);
+    check_expectation(expect, version)?;
+
+    let previous = latest.as_ref().map(|latest| &*latest.definition);
+    let definition = spec(previous).resolve(previous, &tx.known_actions(id).await?)?;
+    if previous != Some(&definition) {
+        version += 1;
+        tx.add_version(id, version, &definition, newly_named(previous, &definition)).await?;
+    }
+    tx.version(id, version).await
+}
+
 pub(crate) async fn get(registry: Arc<Registry>, call: GetEnvironment) -> Result<Environment> {
     let mut tx = registry.database.tenant(call.tenant).await?;
-    let summary = existing(&mut tx, &call.name).await?;
-    let definition = saved(&mut tx, &summary, summary.version).await?.definition;
+    let summary = tx.existing_environment(&call.name).await?;
+    let definition = tx.version(summary.id, summary.version).await?.0.definition;
     Ok(Environment { summary, definition })
 }
 
@@ -69,14 +80,17 @@ pub(crate) async fn list(
 
 pub(crate) async fn version(registry: Arc<Registry>, call: GetVersion) -> Result<Version> {
     let mut tx = registry.database.tenant(call.tenant).await?;
-    let summary = existing(&mut tx, &call.name).await?;
-    saved(&mut tx, &summary, call.version).await
+    let summary = tx.existing_environment(&call.name).await?;
+    numbered(&mut tx, &summary, call.version).await.map(|(version, _)| version)
 }
 
 pub(crate) async fn served(
     registry: Arc<Registry>,
     GetServed { tenant, name }: GetServed,
 ) -> Result<Served> {
+    if let Some(served) = registry.database.tenant(tenant).await?.served(&name).await? {
+        return Ok(served);
+    }
     let progress = registry.await_served(tenant, &name, 1, FIRST_VERSION_PATIENCE).await?.progress;
     registry.database.tenant(tenant).await?.served(&name).await?.ok_or_else(|| {
         let (done, total) = (progress.done, progress.total);
@@ -99,7 +113,7 @@ impl Registry {
         let deadline = Instant::now() + patience;
         loop {
             let served = self.version_served.notified();
-            let summary = existing(&mut self.database.tenant(tenant).await?, name).await?;
+            let summary = self.database.tenant(tenant).await?.existing_environment(name).await?;
             if summary.served_version >= Some(version) || Instant::now() >= deadline {
                 return Ok(summary);
             }
@@ -108,25 +122,17 @@ impl Registry {
     }
 }
 
-async fn existing(tx: &mut TenantTx, name: &EnvironmentName) -> Result<EnvironmentSummary> {
-    tx.environment(name).await?.ok_or_else(|| {
-        let detail = format!(
-            "There is no environment `{name}`. Create it with `PUT /v1/environments/{name}`."
-        );
-        Error::new(ErrorKind::NotFound, detail)
-    })
-}
-
-async fn saved(
+/// The version that a caller asked for by its number.
+pub(crate) async fn numbered(
     tx: &mut TenantTx,
     environment: &EnvironmentSummary,
     version: i32,
-) -> Result<Version> {
-    let (saved, _) = tx.version(environment.id, version).await?.ok_or_else(|| {
+) -> Result<(Version, Digest)> {
+    if !(1..=environment.version).contains(&version) {
         let detail = format!("`{}` has versions 1 to {}.", environment.name, environment.version);
-        Error::new(ErrorKind::NotFound, detail)
-    })?;
-    Ok(saved)
+        return Err(Error::new(ErrorKind::NotFound, detail));
+    }
+    tx.version(environment.id, version).await
 }
 
 /// `latest` is 0 for a new environment.

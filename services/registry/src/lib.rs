@@ -1,5 +1,6 @@
-//! The registry: tenants, keys, and environments with their versions.
+//! The registry: tenants, keys, and environments with their versions and adapters.
 
+mod adapters;
 mod encoder;
 mod environments;
 mod tenants;
@@ -60,5 +61,8 @@ pub fn start(database: Database, cache: Cache, scoring: Client, secret: ServiceS
         .on(environments::list)
         .on(environments::version)
         .on(environments::served)
+        .on(adapters::pinned)
+        .on(adapters::change)
+        .on(adapters::copy)
         .finish(Service::Registry, secret)
 }

@@ -119,7 +119,7 @@ impl Api {
 
     async fn decide(&self, row: &Row, effort: &str) -> Result<Outcome> {
         let body = json!({
-            "state": row.state, "allowed": row.candidates, "effort": effort, "top_k": 1, "metadata": {"source": "eval"},
+            "state": row.state, "allowed": row.candidates, "effort": effort, "top_k": 1, "source": "eval",
         });
         let sent =
             self.send(|| self.http.post(format!("{}/decisions", self.url)).json(&body)).await;

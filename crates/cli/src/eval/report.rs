@@ -2,9 +2,8 @@ use std::fmt;
 use std::time::Duration;
 
 use dyad_domain::{Decision, Effort};
+use dyad_learn::calibration;
 use serde::Serialize;
-
-const CALIBRATION_BINS: usize = 15;
 
 pub(super) struct Outcome {
     /// `None` for a row that no action fits.
@@ -94,16 +93,9 @@ fn wilson_interval(share: f64, count: f64) -> [f64; 2] {
     [-radius, radius].map(|offset| ((share + pull / 2.0 + offset) / (1.0 + pull)).clamp(0.0, 1.0))
 }
 
-/// The expected calibration error: the mean gap between the top probability and the accuracy, over
-/// bins of equal width, each weighted by its rows.
 fn calibration_error(outcomes: &[&Outcome]) -> f64 {
-    let mut gaps = [0.0; CALIBRATION_BINS];
-    for outcome in outcomes {
-        let bin =
-            ((outcome.probability * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1);
-        gaps[bin] += outcome.probability - f64::from(outcome.right == Some(true));
-    }
-    gaps.iter().map(|gap| gap.abs()).sum::<f64>() / outcomes.len() as f64
+    let answers = outcomes.iter().map(|outcome| (outcome.probability, outcome.right == Some(true)));
+    calibration::error(&calibration::bins(answers))
 }
 
 impl fmt::Display for Report {

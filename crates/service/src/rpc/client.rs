@@ -1,12 +1,13 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{Request, Response};
-use dyad_domain::calls::{Call, Service};
-use dyad_domain::{Error, Result};
+use dyad_domain::calls::{Call, Score, Scores, Service};
+use dyad_domain::{Definition, Error, Result};
 use reqwest::Url;
 use tower::ServiceExt;
 
@@ -56,6 +57,17 @@ impl Client {
                 .map_err(Error::internal)?
                 .into())
         }
+    }
+
+    /// Sends the definition only if scoring lacks it.
+    pub async fn score(&self, mut call: Score, definition: &Arc<Definition>) -> Result<Scores> {
+        if let Some(scores) = self.call(&call).await? {
+            return Ok(scores);
+        }
+        call.definition = Some(definition.clone());
+        self.call(&call)
+            .await?
+            .ok_or_else(|| Error::internal(anyhow!("scoring ignored the definition")))
     }
 
     async fn exchange(&self, path: &str, body: Vec<u8>) -> anyhow::Result<Response<Bytes>> {

@@ -1,18 +1,18 @@
 //! The one way that decisions are made: resolve, replay or score, log, answer.
 
+mod record;
 mod replay;
 mod request;
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
-use dyad_domain::calls::{DefinitionKey, Score, Scored, Scores, Served, StateText};
+use dyad_domain::calls::{DefinitionKey, Purpose, Score, Scores, Served, StateText};
 use dyad_domain::limits::{LISTED_PROBABILITIES, check_size};
 use dyad_domain::{
-    ActionId, Decision, DecisionId, Definition, Digest, Draw, EnvironmentName, Error, ErrorKind,
-    Result, TenantId,
+    ActionId, AdapterFile, Decision, Definition, Digest, EnvironmentName, Error, ErrorKind, Result,
+    Source, TenantId,
 };
-use dyad_store::{DecisionKeys, NewDecision};
+use dyad_store::{DecisionKeys, NewVectors};
 pub(crate) use request::{Item, Request};
 
 use crate::Gateway;
@@ -20,7 +20,6 @@ use crate::Gateway;
 /// Up to this many allowed actions, an answer lists them all.
 const LIST_ALL_UP_TO: usize = 255;
 const LISTED_OF_MANY: usize = 20;
-const LOGGED_PROBABILITIES: usize = 10;
 const ATTEMPTS: usize = 4;
 
 /// A request with the version that it is decided by.
@@ -28,11 +27,24 @@ struct Deciding<'a> {
     gateway: &'a Gateway,
     tenant: TenantId,
     request: &'a Request,
-    served: Served,
+    served: Arc<Served>,
     definition: Arc<Definition>,
     allowed: Option<Vec<usize>>,
     allowed_ids: Option<(Digest, Arc<[ActionId]>)>,
     metadata: Option<Arc<str>>,
+    top_k: usize,
+}
+
+/// One of the request's states that has no decision yet.
+struct Fresh {
+    index: usize,
+    text: StateText,
+    digest: Digest,
+    keys: Option<DecisionKeys>,
+    /// The position of the shadowed system's answer.
+    incumbent: Option<usize>,
+    /// Whether the canary decides it, if it is part of a canary's trial.
+    by_canary: Option<bool>,
 }
 
 impl Gateway {
@@ -60,12 +72,24 @@ impl Gateway {
         name: &EnvironmentName,
         request: &Request,
     ) -> Result<Option<Vec<Decision>>> {
-        let (served, indexed) = self.catalogue.resolve(tenant, name).await?;
+        let (served, indexed) = self.catalogue.resolve(tenant, name, request.pin).await?;
         let (texts, metadata) = request.check()?;
         let keys = replay::keys(name, request);
         let mut answers = replay::find(&self.database, tenant, served.environment, &keys).await?;
-        let fresh: Vec<_> =
-            texts.into_iter().enumerate().filter(|(index, _)| answers[*index].is_none()).collect();
+        let mut fresh = Vec::new();
+        for (index, (text, keys)) in texts.into_iter().zip(keys).enumerate() {
+            if answers[index].is_none() {
+                let (item, digest) = (&request.items[index], Digest::of(&text.text));
+                let incumbent = item.incumbent.as_ref();
+                let incumbent =
+                    incumbent.map(|name| indexed.position(&item.field("incumbent"), name));
+                let on_trial = request.source == Source::Live && incumbent.is_none();
+                let by_canary =
+                    served.canary.as_ref().filter(|_| on_trial).map(|c| c.takes(digest));
+                let incumbent = incumbent.transpose()?;
+                fresh.push(Fresh { index, text, digest, keys, incumbent, by_canary });
+            }
+        }
         if fresh.is_empty() {
             return Ok(answers.into_iter().collect());
         }
@@ -78,6 +102,11 @@ impl Gateway {
                 positions.iter().map(|&position| definition.actions[position].id).collect();
             (Digest::of(&ids), ids)
         });
+        let count = allowed.as_ref().map_or(definition.actions.len(), Vec::len);
+        let top_k =
+            request.top_k.unwrap_or(if count > LIST_ALL_UP_TO { LISTED_OF_MANY } else { count });
+        let (top_k, unit) = (top_k.min(count), "probabilities over the batch");
+        check_size("top_k", top_k * fresh.len(), LISTED_PROBABILITIES, unit)?;
         let deciding = Deciding {
             gateway: self,
             tenant,
@@ -87,105 +116,66 @@ impl Gateway {
             allowed,
             allowed_ids,
             metadata,
+            top_k,
         };
 
-        let (indices, texts): (Vec<_>, Vec<_>) = fresh.into_iter().unzip();
-        let Scores { features, states } = deciding.score(texts).await?;
-        let mut records = Vec::new();
-        for (index, scored) in indices.into_iter().zip(states) {
-            let (decision, record) =
-                deciding.conclude(&request.items[index], keys[index].clone(), scored, features);
-            answers[index] = Some(decision);
-            records.push(record);
+        let (mut records, mut vectors) = (Vec::new(), Vec::new());
+        for (group, Scores { features, adapter, states, .. }) in deciding.score_arms(fresh).await? {
+            for (fresh, mut scored) in group.into_iter().zip(states) {
+                vectors.push(NewVectors {
+                    environment: deciding.served.environment,
+                    state: fresh.digest,
+                    vectors: std::mem::take(&mut scored.vectors),
+                });
+                let (decision, record) = deciding.conclude(&fresh, scored, features, adapter);
+                answers[fresh.index] = Some(decision);
+                records.push(record);
+            }
         }
         let logged = self.log.append(tenant, records).await?;
+        if request.source == Source::Live {
+            vectors.into_iter().for_each(|vectors| self.vectors.offer(tenant, vectors));
+        }
         Ok(answers.into_iter().collect::<Option<Vec<_>>>().filter(|_| logged))
     }
 }
 
 impl Deciding<'_> {
-    async fn score(&self, states: Vec<StateText>) -> Result<Scores> {
-        let count = self.allowed.as_ref().map_or(self.definition.actions.len(), Vec::len);
-        let top_k = self
-            .request
-            .top_k
-            .unwrap_or(if count > LIST_ALL_UP_TO { LISTED_OF_MANY } else { count })
-            .min(count);
-        check_size(
-            "top_k",
-            top_k * states.len(),
-            LISTED_PROBABILITIES,
-            "probabilities over the batch",
-        )?;
-        let mut call = Score {
-            key: DefinitionKey { tenant: self.tenant, digest: self.served.digest },
-            definition: None,
-            states,
-            allowed: self.allowed.clone(),
-            effort: self.request.effort,
-            top_k,
-            truncate: self.request.truncate,
-        };
-        if let Some(scores) = self.gateway.scoring.call(&call).await? {
-            return Ok(scores);
+    /// Scores the canary's states and the others, each with their adapter.
+    async fn score_arms(&self, fresh: Vec<Fresh>) -> Result<Vec<(Vec<Fresh>, Scores)>> {
+        let (mut tried, mut others): (Vec<_>, Vec<_>) =
+            fresh.into_iter().partition(|fresh| fresh.by_canary == Some(true));
+        let mut arms = Vec::new();
+        if let Some(canary) = self.served.canary.as_ref().filter(|_| !tried.is_empty()) {
+            match self.score(&tried, &canary.adapter).await {
+                Ok(scores) => arms.push((tried, scores)),
+                // An adapter on trial must not fail a request that the incumbent can answer.
+                Err(error) => {
+                    tracing::debug!(%error, "the canary cannot decide");
+                    tried.iter_mut().for_each(|fresh| fresh.by_canary = None);
+                    others.append(&mut tried);
+                }
+            }
         }
-        call.definition = Some(self.definition.clone());
-        self.gateway
-            .scoring
-            .call(&call)
-            .await?
-            .ok_or_else(|| Error::internal(anyhow!("scoring ignored the definition")))
+        if !others.is_empty() {
+            let scores = self.score(&others, &self.served.adapter).await?;
+            arms.push((others, scores));
+        }
+        Ok(arms)
     }
 
-    /// Takes an action, and returns the answer with its row of the log.
-    fn conclude(
-        &self,
-        item: &Item,
-        keys: Option<DecisionKeys>,
-        scored: Scored,
-        features: Digest,
-    ) -> (Decision, NewDecision) {
-        let Definition { actions, exploration, .. } = &*self.definition;
-        let draw = Draw::new(
-            scored.top[0].0,
-            self.allowed.as_deref(),
-            actions.len(),
-            *exploration,
-            &mut rand::rng(),
-        );
-        let decision = Decision {
-            id: DecisionId::generate(),
-            action: actions[draw.position].name.clone(),
-            probabilities: scored
-                .top
-                .iter()
-                .map(|&(position, p)| (actions[position].name.clone(), p))
-                .collect(),
-            confidence: scored.confidence,
-            abstain: scored.abstain,
-            effort: scored.effort,
-            version: self.served.version,
-            adapter: None,
-            score: scored.expected_level,
-            explored: draw.explored,
-            truncated: scored.truncated,
+    async fn score(&self, states: &[Fresh], adapter: &[AdapterFile]) -> Result<Scores> {
+        let call = Score {
+            key: DefinitionKey { tenant: self.tenant, digest: self.served.digest },
+            definition: None,
+            adapter: adapter.into(),
+            purpose: Purpose::Decide,
+            states: states.iter().map(|fresh| fresh.text.clone()).collect(),
+            allowed: self.allowed.clone(),
+            effort: self.request.effort,
+            top_k: self.top_k,
+            truncate: self.request.truncate,
         };
-        let mut logged = decision.clone();
-        // A decision that can be replayed is kept whole.
-        if keys.is_none() {
-            logged.probabilities.truncate(LOGGED_PROBABILITIES);
-        }
-        let record = NewDecision {
-            decision: logged,
-            environment: self.served.environment,
-            features,
-            allowed: self.allowed_ids.clone(),
-            action: actions[draw.position].id,
-            propensity: draw.propensity,
-            state: item.state.0.as_str().into(),
-            metadata: self.metadata.clone(),
-            keys,
-        };
-        (decision, record)
+        self.gateway.scoring.score(call, &self.definition).await
     }
 }

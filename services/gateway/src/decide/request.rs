@@ -1,9 +1,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use dyad_domain::calls::StateText;
+use dyad_domain::calls::{Pin, StateText};
 use dyad_domain::limits::{METADATA_BYTES, check_name, check_size};
-use dyad_domain::{AnyJson, Effort, Error, Result, State};
+use dyad_domain::{AnyJson, Effort, Error, Result, Source, State};
 use serde::Serialize;
 
 /// One or more states to decide on, whichever route they came by.
@@ -15,6 +15,8 @@ pub(crate) struct Request {
     pub(crate) top_k: Option<usize>,
     pub(crate) truncate: bool,
     pub(crate) metadata: Option<AnyJson>,
+    pub(crate) source: Source,
+    pub(crate) pin: Pin,
     pub(crate) idempotency_key: Option<String>,
 }
 
@@ -22,13 +24,14 @@ pub(crate) struct Request {
 pub(crate) struct Item {
     pub(crate) state: State,
     pub(crate) external_id: Option<String>,
+    pub(crate) incumbent: Option<String>,
     /// Its place in a batch.
     pub(crate) index: Option<usize>,
 }
 
 impl Item {
     /// Where one of its parts stood in the request, such as `state` or `states[3]`.
-    fn field(&self, part: &str) -> String {
+    pub(super) fn field(&self, part: &str) -> String {
         self.index.map_or_else(|| part.into(), |index| format!("{part}s[{index}]"))
     }
 }
@@ -55,7 +58,7 @@ impl Request {
                 }
             }
             let field = item.field("state");
-            Ok(StateText { text: item.state.text(&field)?, field })
+            Ok(StateText { text: item.state.text(&field)?, field, known: Default::default() })
         });
         Ok((texts.collect::<Result<_>>()?, metadata))
     }

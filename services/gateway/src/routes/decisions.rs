@@ -1,7 +1,8 @@
-use dyad_domain::limits::{BATCH_STATES, check_size};
+use dyad_domain::calls::Pin;
+use dyad_domain::limits::{BATCH_STATES, check_entries};
 use dyad_domain::{
     AnyJson, Decision, DecisionId, Effort, EnvironmentName, Error, ErrorKind, LoggedDecision,
-    Result, State,
+    Result, Source, State,
 };
 use dyad_service::{Json, Path, Problem};
 use serde::{Deserialize, Serialize};
@@ -34,16 +35,22 @@ macro_rules! with_options {
             /// Any JSON, kept in the log.
             #[schema(value_type = Option<Value>)]
             metadata: Option<AnyJson>,
+            source: Option<Source>,
+            /// Decide with this version, in place of the served one.
+            version: Option<i32>,
+            /// Decide with this adapter, or with `none`, in place of the promoted one.
+            adapter: Option<String>,
         }
 
         impl $name {
             fn into_request(self, items: Vec<Item>, idempotency_key: Option<String>) -> Result<Request> {
-                let Self { allowed, effort, top_k, truncate, arguments, metadata, .. } = self;
+                let Self { allowed, effort, top_k, truncate, arguments, metadata, version, .. } = self;
                 if arguments == Some(true) {
                     return Err(Error::invalid("arguments", "This version of Dyad cannot write arguments."));
                 }
                 let (effort, truncate) = (effort.unwrap_or_default(), truncate.unwrap_or_default());
-                Ok(Request { items, allowed, effort, top_k, truncate, metadata, idempotency_key })
+                let (source, pin) = (self.source.unwrap_or_default(), pin(version, self.adapter)?);
+                Ok(Request { items, allowed, effort, top_k, truncate, metadata, source, pin, idempotency_key })
             }
         }
     };
@@ -54,6 +61,8 @@ with_options! {
         state: State,
         /// Your own id for this decision. Sending it again returns the same decision.
         external_id: Option<String>,
+        /// The answer of the system that Dyad shadows. A reward is then for that answer.
+        incumbent: Option<String>,
     }
 }
 
@@ -62,7 +71,29 @@ with_options! {
         states: Vec<State>,
         /// One id for each state.
         external_ids: Option<Vec<String>>,
+        /// For each state, the answer of the system that Dyad shadows.
+        incumbents: Option<Vec<String>>,
     }
+}
+
+fn pin(version: Option<i32>, adapter: Option<String>) -> Result<Pin> {
+    let untrained = adapter.as_deref() == Some("none");
+    let adapter = adapter.filter(|_| !untrained).map(|id| id.parse()).transpose();
+    let adapter = adapter
+        .map_err(|_| Error::invalid("adapter", "`adapter` must be an adapter's id, or `none`."))?;
+    Ok(Pin { version, adapter, untrained })
+}
+
+/// The entries of a list that goes with the states.
+fn for_each_state(
+    field: &str,
+    list: Option<Vec<String>>,
+    states: usize,
+) -> Result<impl Iterator<Item = String> + use<>> {
+    if list.as_ref().is_some_and(|list| list.len() != states) {
+        return Err(Error::invalid(field, format!("Give one for each of the {states} states.")));
+    }
+    Ok(list.into_iter().flatten())
 }
 
 #[derive(Serialize, ToSchema)]
@@ -84,8 +115,8 @@ pub(super) async fn decide(
     IdempotencyKey(key): IdempotencyKey,
     Json(mut body): Json<DecisionRequest>,
 ) -> Result<axum::Json<Decision>, Problem> {
-    let item =
-        Item { state: body.state.clone(), external_id: body.external_id.take(), index: None };
+    let (external_id, incumbent) = (body.external_id.take(), body.incumbent.take());
+    let item = Item { state: body.state.clone(), external_id, incumbent, index: None };
     let mut decisions = gateway.decide(tenant, &name, body.into_request(vec![item], key)?).await?;
     Ok(axum::Json(decisions.remove(0)))
 }
@@ -106,21 +137,17 @@ pub(super) async fn decide_batch(
     Json(mut body): Json<BatchRequest>,
 ) -> Result<axum::Json<Decisions>, Problem> {
     let count = body.states.len();
-    if count == 0 {
-        return Err(Error::invalid("states", "`states` is empty. Send at least one state.").into());
-    }
-    check_size("states", count, BATCH_STATES, "entries")?;
-    if body.external_ids.as_ref().is_some_and(|ids| ids.len() != count) {
-        return Err(Error::invalid(
-            "external_ids",
-            format!("Give one id for each of the {count} states."),
-        )
-        .into());
-    }
-    let mut ids = body.external_ids.take().into_iter().flatten();
+    check_entries("states", count, BATCH_STATES)?;
+    let mut ids = for_each_state("external_ids", body.external_ids.take(), count)?;
+    let mut incumbents = for_each_state("incumbents", body.incumbents.take(), count)?;
     let states = body.states.drain(..).enumerate();
     let items = states
-        .map(|(index, state)| Item { state, external_id: ids.next(), index: Some(index) })
+        .map(|(index, state)| Item {
+            state,
+            external_id: ids.next(),
+            incumbent: incumbents.next(),
+            index: Some(index),
+        })
         .collect();
     Ok(axum::Json(Decisions {
         decisions: gateway.decide(tenant, &name, body.into_request(items, key)?).await?,

@@ -3,29 +3,17 @@ use axum::response::{IntoResponse, Response};
 use dyad_domain::calls::{GetEnvironment, GetVersion, ListEnvironments, PutEnvironment};
 use dyad_domain::limits::DEFINITION_BODY_BYTES;
 use dyad_domain::{
-    DefinitionSpec, Environment, EnvironmentName, EnvironmentSummary, Error, TenantId, Version,
+    DefinitionSpec, Environment, EnvironmentName, EnvironmentSummary, TenantId, Version,
 };
 use dyad_service::{Json, Path, Problem, Query};
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Shared;
+use super::paging::{Paging, cut};
 use crate::Gateway;
 use crate::auth::Tenant;
 use crate::headers::IfMatch;
-
-const LARGEST_PAGE: u16 = 1000;
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Paging {
-    /// The `next_cursor` of the page before.
-    #[param(value_type = Option<String>)]
-    cursor: Option<EnvironmentName>,
-    #[param(minimum = 1, maximum = 1000, default = 100)]
-    limit: Option<u16>,
-}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct EnvironmentPage {
@@ -72,7 +60,7 @@ async fn present(
     tenant: TenantId,
     environment: Environment,
 ) -> Result<Response, Problem> {
-    gateway.catalogue.catch_up(tenant, &environment.summary).await?;
+    gateway.catalogue.forget(tenant, &environment.summary.name).await;
     Ok(([(ETAG, format!("\"{}\"", environment.summary.version))], axum::Json(environment))
         .into_response())
 }
@@ -87,19 +75,10 @@ pub(super) async fn list_environments(
     Tenant(tenant): Tenant,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<EnvironmentPage>, Problem> {
-    let limit = paging.limit.unwrap_or(100);
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Error::invalid(
-            "limit",
-            format!("`limit` must be between 1 and {LARGEST_PAGE}."),
-        )
-        .into());
-    }
-    let call = ListEnvironments { tenant, after: paging.cursor, limit: limit + 1 };
+    let limit = paging.limit()?;
+    let call = ListEnvironments { tenant, after: paging.cursor()?, limit: limit + 1 };
     let mut environments = gateway.registry.call(&call).await?;
-    let more = environments.len() > limit.into();
-    environments.truncate(limit.into());
-    let next_cursor = environments.last().filter(|_| more).map(|last| last.name.to_string());
+    let next_cursor = cut(&mut environments, limit).map(|last| last.name.to_string());
     Ok(axum::Json(EnvironmentPage { environments, next_cursor }))
 }
 

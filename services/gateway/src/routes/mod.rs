@@ -1,8 +1,15 @@
 //! The routes. Each is registered once, for both the router and the OpenAPI document.
 
+mod adapters;
 mod decisions;
 mod environments;
+mod feedback;
+mod imports;
+mod jobs;
 mod operations;
+mod oversight;
+mod paging;
+mod promotions;
 mod tenants;
 
 use std::sync::Arc;
@@ -36,6 +43,23 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(decisions::decide))
         .routes(routes!(decisions::decide_batch))
         .routes(routes!(decisions::get_decision))
+        .routes(routes!(feedback::give_feedback))
+        .routes(routes!(feedback::give_feedback_batch))
+        .routes(routes!(imports::import_examples, imports::delete_examples))
+        .routes(routes!(imports::import_logs, imports::delete_logs))
+        .routes(routes!(jobs::create_job, jobs::list_jobs))
+        .routes(routes!(jobs::get_job))
+        .routes(routes!(jobs::cancel_job))
+        .routes(routes!(adapters::list_adapters))
+        .routes(routes!(adapters::get_adapter))
+        .routes(routes!(adapters::download_adapter))
+        .routes(routes!(promotions::promote))
+        .routes(routes!(promotions::roll_back))
+        .routes(routes!(promotions::start_canary, promotions::stop_canary))
+        .routes(routes!(promotions::copy_environment))
+        .routes(routes!(oversight::get_learning))
+        .routes(routes!(oversight::get_review_queue))
+        .routes(routes!(oversight::get_shadow_report))
         .routes(routes!(operations::healthz))
         .routes(routes!(operations::readyz))
         .routes(routes!(operations::metrics))
@@ -60,7 +84,9 @@ pub fn openapi() -> openapi::OpenApi {
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.put, &mut path.post].into_iter().flatten() {
+        for operation in
+            [&mut path.get, &mut path.put, &mut path.post, &mut path.delete].into_iter().flatten()
+        {
             operation.responses.responses.insert("default".into(), problem.clone().into());
         }
     }

@@ -1,0 +1,101 @@
+//! What the rows say about each action.
+//!
+//! An action is *touched* if some row names it. Only those take part in training, so an action that
+//! nobody has labelled is not trained to be wrong everywhere.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use dyad_kernels::{Matrix, add_scaled, normalise};
+use dyad_model::{ActionTokens, summary, to_tensor};
+use tch::Tensor;
+
+use super::loss::RULED_OUT;
+use super::{Task, indices};
+use crate::row::Row;
+
+/// An action that was tried this often is no newcomer, even if it was never right.
+const FAIR_TRIES: usize = 20;
+
+pub(super) struct Actions {
+    /// Every action's untrained sentence vector.
+    pub(super) starts: Matrix,
+    pub(super) touched: Vec<usize>,
+    /// Each action's place among the touched.
+    pub(super) columns: Vec<Option<usize>>,
+    /// The touched actions and the others, as the action encoder takes them.
+    pub(super) read: [(Tensor, ActionTokens); 2],
+    /// Where each action is when those two are joined.
+    pub(super) order: Tensor,
+    /// When each touched action was first defined.
+    births: Vec<DateTime<Utc>>,
+}
+
+/// What some of the rows show of each action.
+pub(super) struct Record {
+    pub(super) proven: Vec<bool>,
+    pub(super) centroids: Matrix,
+}
+
+/// The action that a row shows to be right. A reward does from `good` on.
+pub(super) fn right_action(row: &Row, good: f64) -> Option<usize> {
+    row.signal.action().filter(|_| row.signal.reward().is_none_or(|reward| reward >= good))
+}
+
+impl Actions {
+    pub(super) fn new(task: &Task) -> Result<Self> {
+        let (actions, encoder) = (&task.definition.actions, task.encoder);
+        let starts = Matrix::new(encoder.width(), task.start.sentence.0.clone());
+        let mut named = vec![false; actions.len()];
+        task.rows.iter().filter_map(|row| row.signal.action()).for_each(|at| named[at] = true);
+        let (touched, others): (Vec<_>, Vec<_>) = (0..actions.len()).partition(|&at| named[at]);
+        let read = |positions: &[usize]| {
+            let windows = positions.iter().map(|&at| encoder.pooled_window(&summary(&actions[at])));
+            let rows =
+                Matrix::from_rows(starts.width(), positions.iter().map(|&at| starts.row(at)));
+            anyhow::Ok((to_tensor(&rows), encoder.read_actions(windows.collect::<Result<_>>()?)?))
+        };
+        let birth = |&at: &usize| actions[at].ids().map(|id| id.time()).min().unwrap_or_default();
+        Ok(Self {
+            read: [read(&touched)?, read(&others)?],
+            order: indices(touched.iter().chain(&others).copied()).argsort(0, false),
+            columns: (0..actions.len()).map(|at| touched.binary_search(&at).ok()).collect(),
+            births: touched.iter().map(birth).collect(),
+            touched,
+            starts,
+        })
+    }
+
+    /// Offsets for the logits while training on `rows`. They rule out actions that none of them
+    /// names, and make up for an action's having few rows only because it is young.
+    pub(super) fn balance<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Tensor {
+        let (mut counts, mut times) = (vec![0usize; self.touched.len()], Vec::new());
+        for row in rows {
+            row.signal.action().and_then(|at| self.columns[at]).inspect(|&at| counts[at] += 1);
+            times.push(row.created_at);
+        }
+        times.sort_unstable();
+        let offsets = counts.iter().zip(&self.births).map(|(&count, birth)| {
+            let since = times.len() - times.partition_point(|time| time < birth);
+            let shortfall = times.len() as f64 / since.max(count * counts.len()).max(1) as f64;
+            (if count == 0 { RULED_OUT } else { -shortfall.max(1.0).ln() }) as f32
+        });
+        Tensor::from_slice(&Vec::from_iter(offsets))
+    }
+
+    pub(super) fn record<'a>(&self, rows: impl Iterator<Item = &'a Row>, good: f64) -> Record {
+        let mut sums = Vec::from_iter(self.starts.rows().map(Vec::from));
+        let mut tries = vec![0; sums.len()];
+        for row in rows {
+            row.signal.action().inspect(|&at| tries[at] += 1);
+            if let Some(at) = right_action(row, good) {
+                add_scaled(&mut sums[at], &row.sentence, 1.0);
+                tries[at] += FAIR_TRIES;
+            }
+        }
+        sums.iter_mut().for_each(|sum| normalise(sum));
+        Record {
+            proven: tries.iter().map(|tries| *tries >= FAIR_TRIES).collect(),
+            centroids: Matrix::from_rows(self.starts.width(), sums),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Trains an adapter from stored vectors.
+//!
+//! Rows are cut into five folds, and each fold is scored by a model trained on the other four. Those
+//! scores are all that calibration, the gate and the report see. The adapter itself is then trained
+//! the same way on every row.
+
+mod actions;
+mod block;
+mod calibrate;
+mod language;
+mod loss;
+mod minimise;
+mod rules;
+mod sentence;
+
+use std::cell::Cell;
+
+use actions::Actions;
+use anyhow::{Result, ensure};
+use dyad_domain::calls::Untrained;
+use dyad_domain::{Definition, Distribution, JobSettings, Objective, Stage};
+use dyad_kernels::Matrix;
+use dyad_model::{Adapter, AdapterSettings, SentenceEncoder};
+use loss::{Criterion, SURE_REWARDS};
+use rules::HeldOut;
+use tch::Tensor;
+
+use crate::row::Row;
+use crate::worker::Monitor;
+
+/// About how many fits a block takes, for the progress bar.
+const USUAL_FITS: usize = 11;
+
+pub(crate) struct Task<'a> {
+    pub(crate) definition: &'a Definition,
+    pub(crate) rows: &'a [Row],
+    pub(crate) start: &'a Untrained,
+    pub(crate) settings: JobSettings,
+    pub(crate) encoder: &'a SentenceEncoder,
+    pub(crate) monitor: &'a Monitor,
+}
+
+pub(crate) struct Candidate {
+    pub(crate) adapter: Adapter,
+    pub(crate) held_out: HeldOut,
+    pub(crate) objective: Objective,
+    pub(crate) losses: Vec<f64>,
+    /// What a wrong action earns on average, and the right one.
+    ends: [f64; 2],
+}
+
+impl Candidate {
+    /// A row's held-out answer at `effort: auto`, and whether it had the reading, if it wanted one.
+    pub(crate) fn auto(&self, index: usize, row: &Row) -> (Distribution, bool) {
+        self.held_out.auto(&self.adapter.settings.calibration, index, row)
+    }
+
+    pub(crate) fn expected_reward(&self, probability: f64) -> f64 {
+        self.ends[0] + (self.ends[1] - self.ends[0]) * probability
+    }
+}
+
+fn indices(indices: impl IntoIterator<Item = usize>) -> Tensor {
+    Tensor::from_slice(&Vec::from_iter(indices.into_iter().map(|index| index as i64)))
+}
+
+pub(crate) fn train(task: &Task) -> Result<Candidate> {
+    let (fits, usual) = (Cell::new(0), USUAL_FITS * (1 + usize::from(task.settings.language)));
+    let fitted = || {
+        fits.update(|fits| fits + 1);
+        task.monitor.report(Stage::Training, fits.get(), usual.max(fits.get() + 1));
+    };
+    let actions = Actions::new(task)?;
+    let sentence = sentence::train(task, &actions, &fitted)?;
+    let language = language::train(task, &actions, &sentence, &fitted)?;
+    let learned = sentence.rows.values().iter().chain(language.rows.values()).chain(&language.bias);
+    ensure!(learned.copied().all(f32::is_finite), "training diverged");
+    let mut held_out = HeldOut::new(task, sentence.scores, language.scores);
+    let (calibration, ends) = held_out.fit_rules(task, &sentence.fits)?;
+
+    let (touched, width) = (&actions.touched, task.encoder.width());
+    let of_touched = |all: &Matrix| Matrix::from_rows(width, touched.iter().map(|&at| all.row(at)));
+    let (probes, probe_scores): (Vec<_>, _) = sentence.probes.into_iter().unzip();
+    let settings = AdapterSettings {
+        features: task.start.features,
+        actions: touched.iter().map(|&at| task.definition.actions[at].id).collect(),
+        proven: touched.iter().map(|&at| sentence.record.proven[at]).collect(),
+        language_bias: language.bias,
+        prompt: task.start.prompt.clone(),
+        start_weight: sentence.start_weight,
+        probe_scores,
+        calibration,
+    };
+    let adapter = Adapter {
+        settings,
+        rows: sentence.rows,
+        starts: of_touched(&actions.starts),
+        centroids: of_touched(&sentence.record.centroids),
+        language_rows: language.rows,
+        pooling: sentence.pooling,
+        projector: sentence.projector,
+        probes: Matrix::from_rows(width, probes.iter().map(|&at| &task.rows[at].sentence)),
+    };
+    let objective = match sentence.criterion {
+        _ if task.rows.iter().all(|row| row.signal.reward().is_none()) => Objective::CrossEntropy,
+        Criterion::Likelihood(SURE_REWARDS) => Objective::Likelihood,
+        Criterion::Likelihood(_) => Objective::Graded,
+        Criterion::Clipped => Objective::Clipped,
+    };
+    Ok(Candidate { adapter, held_out, objective, losses: sentence.losses, ends })
+}

@@ -1,0 +1,148 @@
+//! Fits an adapter's calibration to its held-out scores.
+
+use anyhow::Result;
+use dyad_domain::{Distribution, Kind};
+use dyad_kernels::Matrix;
+use dyad_learn::calibration::{NEVER, least_fit, precision_curve, settled_from};
+use dyad_learn::mean;
+use dyad_model::{Calibration, to_tensor};
+
+use super::Task;
+use super::calibrate::{Weights, calibrate};
+use super::language::LanguageScores;
+use super::loss::{RULED_OUT, Targets};
+use crate::row::{Row, Signal};
+
+/// A few numbers need no more scores than this.
+const CALIBRATION_SCORES: usize = 3_000_000;
+/// With fewer read rows, `auto` keeps the untrained rule.
+const ROWS_FOR_AUTO: usize = 30;
+const UNTRAINED_SETTLED_FROM: f64 = 0.6;
+const LEAST_SENTENCE_SHARE: f32 = 0.2;
+const BYTES_PER_TOKEN: usize = 4;
+
+/// Each row's scores from models that never saw it.
+pub(crate) struct HeldOut {
+    pub(crate) sentence: Matrix,
+    pub(crate) language: Vec<Option<LanguageScores>>,
+    /// `auto` gives no longer state to the language model.
+    pub(super) longest_read: usize,
+    pub(crate) language_share: f64,
+}
+
+impl HeldOut {
+    pub(super) fn new(
+        task: &Task,
+        sentence: Matrix,
+        language: Vec<Option<LanguageScores>>,
+    ) -> Self {
+        let longest_read = match task.definition.kind {
+            Kind::Choice => task.start.quick_reading_tokens.saturating_mul(BYTES_PER_TOKEN),
+            Kind::Noul | Kind::Score => usize::MAX,
+        };
+        Self { sentence, language, longest_read, language_share: 0.0 }
+    }
+
+    fn wants_language(&self, rules: &Calibration, row: &Row, fast: &Distribution) -> bool {
+        fast.mode().1 < rules.settled_from && row.state_bytes <= self.longest_read
+    }
+
+    /// The answer at `effort: auto`, and whether it had all the readings that it wanted.
+    pub(super) fn auto(
+        &self,
+        rules: &Calibration,
+        index: usize,
+        row: &Row,
+    ) -> (Distribution, bool) {
+        let sentence = self.sentence.row(index);
+        let fast = rules.fast(sentence, row.allowed());
+        match &self.language[index] {
+            _ if !self.wants_language(rules, row, &fast) => (fast, true),
+            Some(language) => (rules.standard(sentence, &language.tuned, row.allowed()), true),
+            None => (fast, false),
+        }
+    }
+
+    /// Returns the rules, and what wrong and right actions earn.
+    pub(super) fn fit_rules(
+        &mut self,
+        task: &Task,
+        fits: &[f32],
+    ) -> Result<(Calibration, [f64; 2])> {
+        let held_out = || task.rows.iter().enumerate().filter(|(_, row)| row.fold.is_some());
+        let Weights { scales, ends, .. } = self.weigh(task, &[1.0])?;
+        let share = task.start.sentence_share.max(LEAST_SENTENCE_SHARE);
+        let blend = self.weigh(task, &[f64::from(share * scales[0]), 1.0])?.scales;
+        let mut rules =
+            Calibration { sharpness: scales[0], blend: [blend[0], blend[1]], ..Default::default() };
+        rules.settled_from = self.settled_from(task, &rules);
+        let fast = |index: usize, row: &Row| rules.fast(self.sentence.row(index), row.allowed());
+        let asks =
+            held_out().map(|(at, row)| f64::from(self.wants_language(&rules, row, &fast(at, row))));
+        self.language_share = mean(asks).unwrap_or_default();
+
+        let fits_of = |strange: bool| {
+            let rows = held_out().filter(|(_, row)| (row.signal == Signal::NoneFits) == strange);
+            rows.map(|(index, _)| fits[index]).collect()
+        };
+        let may_abstain = task.definition.kind == Kind::Choice;
+        rules.least_fit = least_fit(fits_of(false), fits_of(true)).filter(|_| may_abstain);
+
+        // Where many rows lack a reading that they would get, only the sample is typical.
+        let typical = if self.language_share > 0.25 { sample(task.rows).len() } else { usize::MAX };
+        let typical = || held_out().take_while(|(index, _)| *index < typical);
+        let answers = typical().filter(|(index, _)| Some(fits[*index]) >= rules.least_fit);
+        let answers = answers.map(|(index, row)| {
+            let (answer, probability) = self.auto(&rules, index, row).0.mode();
+            let right = row.signal.earned_by(answer).filter(|_| row.signal.reward().is_none());
+            [probability, right.unwrap_or(probability)]
+        });
+        rules.precision = precision_curve(answers.collect(), typical().count());
+        Ok((rules, ends))
+    }
+
+    /// Calibrates the sentence block alone, or with a second `expected` weight, both blocks.
+    fn weigh(&self, task: &Task, expected: &[f64]) -> Result<Weights> {
+        let (actions, both) = (self.sentence.width(), expected.len() > 1);
+        let language = |index: usize| self.language[index].as_ref().map(|scores| &scores.tuned[..]);
+        let usable = |index: &usize| {
+            let row = &task.rows[*index];
+            let known =
+                |action: usize| !both || language(*index).is_some_and(|l| l[action].is_finite());
+            row.fold.is_some() && row.signal.action().is_some_and(known)
+        };
+        let members =
+            Vec::from_iter((0..task.rows.len()).filter(usable).take(CALIBRATION_SCORES / actions));
+        let rows = Vec::from_iter(members.iter().map(|&index| &task.rows[index]));
+        let targets = Targets::new(&rows, &Vec::from_iter((0..actions).map(Some)), |_| true);
+        let sentence = Matrix::from_rows(actions, members.iter().map(|&at| self.sentence.row(at)));
+        let mut blocks = vec![(to_tensor(&sentence) + &targets.offsets, expected[0])];
+        if both {
+            let language =
+                Matrix::from_rows(actions, members.iter().filter_map(|&at| language(at)));
+            blocks.push((to_tensor(&language).clamp_min(RULED_OUT), expected[1]));
+        }
+        calibrate(&blocks, &targets)
+    }
+
+    fn settled_from(&self, task: &Task, rules: &Calibration) -> f64 {
+        let states = sample(task.rows).iter().enumerate().filter_map(|(index, row)| {
+            let (sentence, language) = (self.sentence.row(index), self.language[index].as_ref()?);
+            let (quick, sure) = rules.fast(sentence, row.allowed()).mode();
+            let standard = rules.standard(sentence, &language.tuned, row.allowed());
+            // Calibrated probabilities tell the loss with far less noise than the labels would.
+            Some([sure, standard.mode().1 - standard.probability(quick)])
+        });
+        match Vec::from_iter(states) {
+            _ if !task.settings.language => 0.0,
+            states if states.len() >= ROWS_FOR_AUTO => settled_from(states),
+            _ if task.definition.kind == Kind::Choice => UNTRAINED_SETTLED_FROM,
+            _ => NEVER,
+        }
+    }
+}
+
+/// The first rows, as far as all have been read. Later ones were read for being hard.
+fn sample(rows: &[Row]) -> &[Row] {
+    &rows[..rows.iter().take_while(|row| row.language.is_some()).count()]
+}

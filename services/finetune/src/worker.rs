@@ -1,0 +1,155 @@
+//! Takes jobs and upkeep from their queues, and keeps each job's lease while it runs.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::ensure;
+use dyad_domain::calls::GetFeatures;
+use dyad_domain::{EnvironmentId, Error, ErrorKind, JobProgress, Result, Stage};
+use dyad_store::Lease;
+use prometheus::{IntCounterVec, register_int_counter_vec};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::job::{self, Ending};
+use crate::{Finetune, upkeep};
+
+const POLL: Duration = Duration::from_millis(300);
+const LEASE: Duration = Duration::from_secs(15);
+const RENEWAL: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(3);
+/// A job that outlives this many workers is probably what kills them.
+const EXPIRED_LEASES: i32 = 10;
+/// Follow-ups can take many minutes, so they have a place of their own.
+const JOBS_AT_ONCE: usize = 2;
+const FOLLOW_UPS_AT_ONCE: usize = 1;
+const VISITS_AT_ONCE: usize = 16;
+
+static ATTEMPTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    register_int_counter_vec!("dyad_job_attempts_total", "Attempts at jobs", &["outcome"])
+        .expect("a new metric")
+});
+
+/// What a running job shares with the task that renews its lease.
+#[derive(Default)]
+pub(crate) struct Monitor {
+    progress: Mutex<JobProgress>,
+    stopped: AtomicBool,
+}
+
+impl Monitor {
+    pub(crate) fn report(&self, stage: Stage, done: usize, total: usize) {
+        *self.progress.lock().unwrap_or_else(PoisonError::into_inner) =
+            JobProgress { stage, done, total };
+    }
+
+    /// Long computations call this, because dropping their future does not stop them.
+    pub(crate) fn check(&self) -> anyhow::Result<()> {
+        ensure!(!self.stopped.load(Ordering::Relaxed), "the job was stopped");
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Running {
+    jobs: JoinSet<()>,
+    follow_ups: JoinSet<()>,
+    visits: JoinSet<()>,
+    visited: Vec<(EnvironmentId, tokio::task::AbortHandle)>,
+}
+
+pub(crate) async fn run(service: Arc<Finetune>) {
+    let mut running = Running::default();
+    loop {
+        if let Err(error) = running.take_work(&service).await {
+            tracing::debug!(%error, "cannot look for jobs");
+        }
+        sleep(POLL).await;
+    }
+}
+
+impl Running {
+    async fn take_work(&mut self, service: &Arc<Finetune>) -> Result<()> {
+        for tasks in [&mut self.jobs, &mut self.follow_ups, &mut self.visits] {
+            while tasks.try_join_next().is_some() {}
+        }
+        let features = service.scoring.call(&GetFeatures {}).await?;
+        let kinds = [
+            (&mut self.jobs, JOBS_AT_ONCE, false),
+            (&mut self.follow_ups, FOLLOW_UPS_AT_ONCE, true),
+        ];
+        for (tasks, places, follow_up) in kinds {
+            while tasks.len() < places
+                && let Some(lease) = service.database.claim_job(features, follow_up, LEASE).await?
+            {
+                tasks.spawn(attempt(service.clone(), lease));
+            }
+        }
+        self.visited.retain(|(_, task)| !task.is_finished());
+        let busy: HashSet<_> = self.visited.iter().map(|(environment, _)| *environment).collect();
+        for (tenant, environment) in
+            service.database.due_upkeep(features, 2 * VISITS_AT_ONCE).await?
+        {
+            if self.visited.len() < VISITS_AT_ONCE && !busy.contains(&environment) {
+                let visit = upkeep::visit(service.clone(), tenant, environment, features);
+                self.visited.push((environment, self.visits.spawn(visit)));
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn attempt(service: Arc<Finetune>, lease: Lease) {
+    let monitor = Arc::new(Monitor::default());
+    let ending = if lease.expired_leases >= EXPIRED_LEASES {
+        let detail = "Workers keep dying while they run this job. They may need more memory.";
+        Err(Error::new(ErrorKind::Internal, detail))
+    } else {
+        tokio::select! {
+            ending = job::run(&service, lease, &monitor) => ending,
+            () = hold(&service, lease, &monitor) => Ok(Ending::Lost),
+        }
+    };
+    monitor.stopped.store(true, Ordering::Relaxed);
+    match settle(&service, lease, ending).await {
+        Ok(outcome) => ATTEMPTS.with_label_values(&[outcome]).inc(),
+        Err(error) => tracing::warn!(%error, job = %lease.job, "the job will run again"),
+    }
+}
+
+/// Returns when the job is no longer this worker's.
+async fn hold(service: &Finetune, lease: Lease, monitor: &Monitor) {
+    loop {
+        let renew = async {
+            let progress = *monitor.progress.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut tx = service.database.tenant(lease.tenant).await?;
+            let held = tx.renew_lease(lease, LEASE, progress).await?;
+            tx.commit().await.map(|()| held)
+        };
+        if let Ok(false) = renew.await {
+            return;
+        }
+        sleep(RENEWAL).await;
+    }
+}
+
+async fn settle(service: &Finetune, lease: Lease, ending: Result<Ending>) -> Result<&'static str> {
+    let mut tx = service.database.tenant(lease.tenant).await?;
+    let outcome = match ending {
+        Ok(Ending::Published) => "succeeded",
+        Ok(Ending::Lost) => "lost",
+        Ok(Ending::Unfinished) => tx.release_job(lease, Duration::ZERO).await.map(|_| "paused")?,
+        Err(error) if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Overloaded) => {
+            tracing::warn!(%error, job = %lease.job, "the job will run again");
+            tx.release_job(lease, RETRY).await.map(|_| "retried")?
+        }
+        Err(error) => {
+            tracing::error!(%error, job = %lease.job, "the job failed");
+            tx.finish_job(lease, Err(&error.detail)).await.map(|_| "failed")?
+        }
+    };
+    tx.hasten_upkeep(&[lease.environment]).await?;
+    tx.commit().await.map(|()| outcome)
+}

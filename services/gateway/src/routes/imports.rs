@@ -1,0 +1,215 @@
+//! What was learned elsewhere: labelled examples, and another system's log.
+
+use std::sync::Arc;
+
+use dyad_domain::calls::Once;
+use dyad_domain::limits::{IMPORT_BODY_BYTES, IMPORT_ROWS, check_entries};
+use dyad_domain::{Digest, EnvironmentName, Error, Result, State, TenantId};
+use dyad_service::{Json, Path, Problem};
+use dyad_store::{Imported, ImportedContent};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Shared;
+use crate::Gateway;
+use crate::auth::Tenant;
+use crate::catalogue::IndexedDefinition;
+use crate::headers::IdempotencyKey;
+
+/// A smaller propensity would make an estimate overflow, and is surely a mistake.
+const LEAST_PROPENSITY: f64 = 1e-9;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Example {
+    state: State,
+    /// Null when no action fits.
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(required)]
+    action: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LogRow {
+    state: State,
+    action: String,
+    reward: f64,
+    /// The probability with which the action was drawn, if every action had a chance.
+    #[schema(exclusive_minimum = 0, maximum = 1)]
+    propensity: Option<f64>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Examples {
+    examples: Vec<Example>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Logs {
+    logs: Vec<LogRow>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(super) struct ImportCount {
+    imported: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct DeleteCount {
+    deleted: u64,
+}
+
+trait Row: Serialize + Send + 'static {
+    /// The field that lists them.
+    const LIST: &str;
+    fn state(&self) -> &State;
+    fn content(&self, path: &str, definition: &IndexedDefinition) -> Result<ImportedContent>;
+}
+
+impl Row for Example {
+    const LIST: &str = "examples";
+
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    fn content(&self, path: &str, definition: &IndexedDefinition) -> Result<ImportedContent> {
+        let id = self.action.as_ref().map(|name| definition.id(&format!("{path}.action"), name));
+        id.transpose().map(ImportedContent::Example)
+    }
+}
+
+impl Row for LogRow {
+    const LIST: &str = "logs";
+
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    fn content(&self, path: &str, indexed: &IndexedDefinition) -> Result<ImportedContent> {
+        if self.propensity.is_some_and(|chance| !(LEAST_PROPENSITY..=1.0).contains(&chance)) {
+            let field = format!("{path}.propensity");
+            return Err(Error::invalid(
+                &field,
+                format!("`{field}` must be above 0 and at most 1."),
+            ));
+        }
+        let unit = indexed.definition.unit_reward(&format!("{path}.reward"), self.reward)?;
+        Ok(ImportedContent::Log {
+            action: indexed.id(&format!("{path}.action"), &self.action)?,
+            reward: [self.reward, unit],
+            propensity: self.propensity.filter(|chance| *chance < 1.0),
+        })
+    }
+}
+
+/// Import labelled examples
+///
+/// They replace earlier examples of the same states. If one is refused, none is stored.
+#[utoipa::path(
+    post, path = "/v1/environments/{name}/examples", tag = "learning",
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    request_body = Examples, responses((status = OK, body = ImportCount)),
+)]
+pub(super) async fn import_examples(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    key: IdempotencyKey,
+    Json(body): Json<Examples, IMPORT_BODY_BYTES>,
+) -> Result<axum::Json<ImportCount>, Problem> {
+    Ok(axum::Json(import(&gateway, tenant, name, key, body.examples).await?))
+}
+
+/// Import another system's log
+///
+/// Every row is added, so send an `Idempotency-Key` if you may retry. If one is refused, none is stored.
+#[utoipa::path(
+    post, path = "/v1/environments/{name}/logs", tag = "learning",
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    request_body = Logs, responses((status = OK, body = ImportCount)),
+)]
+pub(super) async fn import_logs(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    key: IdempotencyKey,
+    Json(body): Json<Logs, IMPORT_BODY_BYTES>,
+) -> Result<axum::Json<ImportCount>, Problem> {
+    Ok(axum::Json(import(&gateway, tenant, name, key, body.logs).await?))
+}
+
+async fn import<R: Row>(
+    gateway: &Gateway,
+    tenant: TenantId,
+    name: EnvironmentName,
+    key: IdempotencyKey,
+    rows: Vec<R>,
+) -> Result<ImportCount> {
+    check_entries(R::LIST, rows.len(), IMPORT_ROWS)?;
+    let once: Option<Once> = key.once(R::LIST, &(&name, &rows));
+    let mut tx = gateway.database.tenant(tenant).await?;
+    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
+        return Ok(reply);
+    }
+    let (environment, definition) = gateway.catalogue.version(&mut tx, tenant, &name, None).await?;
+    let rows = tokio::task::spawn_blocking(move || check(rows, definition));
+    let rows = rows.await.map_err(Error::internal)??;
+    tx.import(environment, &rows).await?;
+    tx.hasten_upkeep(&[environment]).await?;
+    tx.commit_reply(once.as_ref(), ImportCount { imported: rows.len() }).await
+}
+
+fn check<R: Row>(rows: Vec<R>, definition: Arc<IndexedDefinition>) -> Result<Vec<Imported>> {
+    let checked = rows.into_iter().enumerate().map(|(index, row)| {
+        let path = format!("{}[{index}]", R::LIST);
+        Ok(Imported {
+            digest: Digest::of(&row.state().text(&format!("{path}.state"))?),
+            state: row.state().0.as_str().into(),
+            content: row.content(&path, &definition)?,
+        })
+    });
+    checked.collect()
+}
+
+/// Delete all imported examples
+///
+/// Adapters that were trained on them stay as they are.
+#[utoipa::path(
+    delete, path = "/v1/environments/{name}/examples", tag = "learning",
+    params(("name" = String, Path)), responses((status = OK, body = DeleteCount)),
+)]
+pub(super) async fn delete_examples(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+) -> Result<axum::Json<DeleteCount>, Problem> {
+    Ok(axum::Json(forget(&gateway, tenant, &name, "example").await?))
+}
+
+/// Delete all imported logs
+#[utoipa::path(
+    delete, path = "/v1/environments/{name}/logs", tag = "learning",
+    params(("name" = String, Path)), responses((status = OK, body = DeleteCount)),
+)]
+pub(super) async fn delete_logs(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+) -> Result<axum::Json<DeleteCount>, Problem> {
+    Ok(axum::Json(forget(&gateway, tenant, &name, "log").await?))
+}
+
+async fn forget(
+    gateway: &Gateway,
+    tenant: TenantId,
+    name: &EnvironmentName,
+    origin: &str,
+) -> Result<DeleteCount> {
+    let (mut tx, environment) = gateway.open(tenant, name).await?;
+    let deleted = tx.forget_imports(environment.id, origin).await?;
+    tx.commit().await.map(|()| DeleteCount { deleted })
+}

@@ -1,0 +1,108 @@
+use dyad_domain::limits::{TRAINED_ACTIONS, check_size};
+use dyad_domain::{EnvironmentName, Error, ErrorKind, Job, JobId, JobSettings, JobStatus, Result};
+use dyad_service::{Json, Path, Problem, Query};
+use dyad_store::{JobCause, TenantTx};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::paging::{Paging, cut};
+use crate::auth::Tenant;
+use crate::headers::IdempotencyKey;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct JobPage {
+    jobs: Vec<Job>,
+    /// Null on the last page.
+    next_cursor: Option<JobId>,
+}
+
+/// Train an adapter on all feedback, examples and logs
+#[utoipa::path(
+    post, path = "/v1/environments/{name}/jobs", tag = "jobs",
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    request_body = Option<JobSettings>, responses((status = OK, body = Job)),
+)]
+pub(super) async fn create_job(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    key: IdempotencyKey,
+    Json(settings): Json<JobSettings>,
+) -> Result<axum::Json<Job>, Problem> {
+    let (mut tx, environment) = gateway.open(tenant, &name).await?;
+    settings.check("")?;
+    let once = key.once("job", &(&name, settings));
+    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
+        return Ok(axum::Json(reply));
+    }
+    let actions = environment.progress.total as usize;
+    check_size("actions", actions, TRAINED_ACTIONS, "entries to train")?;
+    let counts = tx.count_observations(environment.id, Default::default()).await?;
+    if counts.labels + counts.rewards == 0 {
+        let detail = "There is nothing to learn from yet. Send feedback, or import examples. \
+                      Under a `default_reward`, a reward counts once its wait is over.";
+        return Err(Error::new(ErrorKind::Conflict, detail).into());
+    }
+    let id = tx.create_job(environment.id, settings, JobCause::Requested).await?;
+    let job = find(&mut tx, Some(id)).await?;
+    Ok(axum::Json(tx.commit_reply(once.as_ref(), job).await?))
+}
+
+/// List an environment's jobs, the newest first
+#[utoipa::path(
+    get, path = "/v1/environments/{name}/jobs", tag = "jobs",
+    params(("name" = String, Path), Paging), responses((status = OK, body = JobPage)),
+)]
+pub(super) async fn list_jobs(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    Query(paging): Query<Paging>,
+) -> Result<axum::Json<JobPage>, Problem> {
+    let ((mut tx, environment), limit) = (gateway.open(tenant, &name).await?, paging.limit()?);
+    let mut jobs = tx.jobs_before(environment.id, paging.cursor()?, limit + 1).await?;
+    let next_cursor = cut(&mut jobs, limit).map(|last| last.id);
+    Ok(axum::Json(JobPage { jobs, next_cursor }))
+}
+
+/// Read a job
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}", tag = "jobs",
+    params(("id" = String, Path)), responses((status = OK, body = Job)),
+)]
+pub(super) async fn get_job(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(id): Path<String>,
+) -> Result<axum::Json<Job>, Problem> {
+    let job = find(&mut gateway.database.tenant(tenant).await?, id.parse().ok()).await?;
+    if job.status == JobStatus::Succeeded {
+        gateway.catalogue.forget(tenant, &job.environment).await;
+    }
+    Ok(axum::Json(job))
+}
+
+/// Cancel a job
+///
+/// A job that has ended stays as it is.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/cancel", tag = "jobs",
+    params(("id" = String, Path)), responses((status = OK, body = Job)),
+)]
+pub(super) async fn cancel_job(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(id): Path<String>,
+) -> Result<axum::Json<Job>, Problem> {
+    let mut tx = gateway.database.tenant(tenant).await?;
+    let id = find(&mut tx, id.parse().ok()).await?.id;
+    tx.cancel_job(id).await?;
+    let job = find(&mut tx, Some(id)).await?;
+    Ok(axum::Json(tx.commit_reply(None, job).await?))
+}
+
+async fn find(tx: &mut TenantTx, id: Option<JobId>) -> Result<Job> {
+    let missing = || Error::new(ErrorKind::NotFound, "There is no job with this id.");
+    tx.job(id.ok_or_else(missing)?).await?.ok_or_else(missing)
+}
