@@ -62,6 +62,7 @@ CREATE TABLE observations (
     FOREIGN KEY (tenant_id, environment_id) REFERENCES environments
 );
 CREATE INDEX ON observations (tenant_id, environment_id, updated_at);
+CREATE INDEX ON observations (tenant_id, environment_id, settles_at) WHERE settles_at IS NOT NULL;
 CREATE INDEX ON observations (tenant_id, environment_id, state_digest);
 CREATE INDEX ON observations (tenant_id, canary_id, id) WHERE canary_id IS NOT NULL;
 

@@ -83,6 +83,8 @@ pub enum Stage {
     Encoding,
     /// The language model reads states.
     Reading,
+    /// The incumbent answers the same states.
+    Comparing,
     Training,
     Evaluating,
     Publishing,

@@ -4,8 +4,9 @@ use dyad_domain::report::{CalibrationBin, PrecisionPoint};
 
 const BINS: usize = 15;
 const CURVE_POINTS: usize = 200;
-/// The share of in-scope states that abstain.
+/// The share of in-scope states that abstain, and how far labels of "none fits" may raise it.
 const FALSE_ABSTENTIONS: f64 = 0.035;
+const MOST_FALSE_ABSTENTIONS: f64 = 0.25;
 const ROWS_FOR_ABSTENTION: usize = 100;
 /// The accuracy that `auto` may give up to spare the language model.
 const AUTO_ALLOWANCE: f64 = 0.003;
@@ -65,8 +66,9 @@ pub fn least_fit(mut in_scope: Vec<f32>, mut out_of_scope: Vec<f32>) -> Option<f
         let caught = out_of_scope.partition_point(|fit| *fit < in_scope[*abstaining]);
         abstaining + out_of_scope.len() - caught
     };
-    let fewest = (FALSE_ABSTENTIONS * in_scope.len() as f64) as usize;
-    let best = (fewest..in_scope.len()).min_by_key(mistakes)?;
+    let [fewest, most] = [FALSE_ABSTENTIONS, MOST_FALSE_ABSTENTIONS]
+        .map(|share| (share * in_scope.len() as f64) as usize);
+    let best = (fewest..most).min_by_key(mistakes)?;
     (in_scope.len() >= ROWS_FOR_ABSTENTION).then(|| in_scope[best])
 }
 
@@ -104,6 +106,7 @@ mod tests {
         let in_scope = || (0..200).map(|n| n as f32).collect();
         assert_eq!(least_fit(in_scope(), Vec::new()), Some(7.0));
         assert_eq!(least_fit(in_scope(), vec![19.5; 50]), Some(20.0));
+        assert!(least_fit(in_scope(), vec![150.5; 900]) < Some(50.0));
         assert_eq!(least_fit(vec![1.0; 20], Vec::new()), None);
     }
 

@@ -11,6 +11,8 @@ const ROWS_TO_SHOW_SKILL: usize = 200;
 const NEARLY_ALL: f64 = 0.9;
 /// A model may be this overconfident before its feedback looks picked from its mistakes.
 const CONFIRMED_SHARE: f64 = 0.85;
+/// Feedback on answers that were less sure than this share of the usual was picked for its doubt.
+const TYPICAL_SHARE: f64 = 0.9;
 
 /// What the two policies earn on one distinct state, from 0 to 1, where the log says.
 #[derive(Clone, Copy)]
@@ -55,15 +57,21 @@ pub struct Evidence {
 }
 
 /// Whether feedback on some of `decisions` can stand for all of them. People often correct only
-/// mistakes, and on those rows anything beats the incumbent.
+/// mistakes, or label only what was in doubt, and on those rows anything beats the incumbent.
 ///
 /// `answers` has, where known, the probability that an answer was given and what it earned.
-pub fn is_fair_sample(with_feedback: usize, decisions: usize, answers: &[[f64; 2]]) -> bool {
+pub fn is_fair_sample(
+    with_feedback: usize,
+    decisions: usize,
+    usual_probability: f64,
+    answers: &[[f64; 2]],
+) -> bool {
     let [expected, earned] =
-        [0, 1].map(|part| answers.iter().map(|answer| answer[part]).sum::<f64>());
+        [0, 1].map(|part| mean(answers.iter().map(|answer| answer[part])).unwrap_or_default());
     // A run of mistakes is also "all the decisions from its first to its last".
     let complete = with_feedback as f64 >= NEARLY_ALL * decisions as f64 && earned > 0.0;
-    complete || expected > 0.0 && earned >= CONFIRMED_SHARE * expected
+    let typical = expected > 0.0 && expected >= TYPICAL_SHARE * usual_probability;
+    complete || typical && earned >= CONFIRMED_SHARE * expected
 }
 
 impl Evidence {
@@ -110,7 +118,7 @@ impl Evidence {
             return (Verdict::Better, format!("It is better.{findings}"));
         }
         let picked = if self.picked_labels {
-            " Corrections were left out, because they seem to be mostly of mistakes."
+            " Corrections were left out, because they seem to be mostly of mistakes or doubts."
         } else {
             ""
         };

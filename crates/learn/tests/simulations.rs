@@ -151,8 +151,9 @@ fn intervals_cover_the_true_reward() {
 #[test]
 fn corrections_of_mistakes_alone_are_no_fair_sample() {
     let answers = |right: usize| Vec::from_iter((0..100).map(|n| [0.8, f64::from(n < right)]));
-    assert!(is_fair_sample(100, 5_000, &answers(78)));
-    assert!(is_fair_sample(100, 100, &answers(30)));
-    assert!(!is_fair_sample(100, 500, &answers(30)));
-    assert!(!is_fair_sample(100, 100, &answers(0)));
+    assert!(is_fair_sample(100, 5_000, 0.8, &answers(78)));
+    assert!(is_fair_sample(100, 100, 0.8, &answers(30)));
+    assert!(!is_fair_sample(100, 500, 0.8, &answers(30)));
+    assert!(!is_fair_sample(100, 100, 0.8, &answers(0)));
+    assert!(!is_fair_sample(100, 5_000, 0.95, &answers(78)));
 }

@@ -35,9 +35,13 @@ pub struct Adapter {
 #[derive(Serialize, Deserialize)]
 pub struct AdapterSettings {
     pub features: Digest,
+    pub question: Digest,
     pub actions: Vec<ActionId>,
     /// Whether training saw enough of each action to know where it is right.
     pub proven: Vec<bool>,
+    /// The actions that are [`crate::Standing::Idle`], with a row or without.
+    pub idle: Vec<ActionId>,
+    pub idle_share: f32,
     pub language_bias: Vec<f32>,
     /// The tokens before and after the state.
     pub prompt: [Vec<u32>; 2],
@@ -104,5 +108,18 @@ impl Adapter {
             projector: matrix("projector")?,
             probes: matrix("probes")?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_asks_for_an_upgrade() {
+        let metadata = HashMap::from([(METADATA_KEY.into(), r#"{"format": 2, "new": []}"#.into())]);
+        let tensor = TensorView::new(Dtype::F32, vec![1], &[0; 4]).unwrap();
+        let file = safetensors::serialize([("rows", tensor)], Some(metadata)).unwrap();
+        assert!(Adapter::from_bytes(&file).is_err_and(|why| why.to_string().contains("upgrade")));
     }
 }

@@ -20,7 +20,9 @@ pub use adapter::{Adapter, AdapterSettings};
 pub use backbone::{Backbone, DEFAULT_SENTENCE_MODEL, LANGUAGE_FILES, SENTENCE_FILES};
 pub use dyad_kernels::Matrix;
 pub use language::Prompt;
-pub use policy::{Calibration, Policy, SentenceView, newcomer_lift};
+pub use policy::{
+    Calibration, NEWCOMER_START_WEIGHT, Policy, SentenceView, Standing, newcomer_lifts,
+};
 pub use runtime::{Device, Precision, Runtime};
 pub use sentence::{
     ActionTokens, Passages, Pooling, SentenceEncoder, project, to_matrix, to_tensor, to_values,

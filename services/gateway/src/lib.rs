@@ -19,6 +19,9 @@ use dyad_service::rpc::{Client, SecretOptions, Url};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
 pub use routes::openapi;
 use secrecy::SecretString;
+use tokio::sync::Semaphore;
+
+const IMPORTS_AT_ONCE: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -62,6 +65,8 @@ struct Gateway {
     catalogue: Arc<catalogue::Catalogue>,
     log: log::DecisionLog,
     vectors: vector_log::VectorLog,
+    /// An import holds a connection for seconds, and decisions need the rest.
+    imports: Semaphore,
 }
 
 impl Gateway {
@@ -100,6 +105,7 @@ pub fn start(
         catalogue: catalogue::Catalogue::start(registry.clone(), cache),
         log: log::DecisionLog::start(database.clone()),
         vectors: vector_log::VectorLog::start(database.clone()),
+        imports: Semaphore::new(IMPORTS_AT_ONCE),
         database,
         blobs,
         registry,

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 
 use dyad_domain::calls::{
-    AdapterChange, ChangeAdapter, CopyEnvironment, DefinitionKey, Encode, Expect, GetPinned,
-    GetServed, Served,
+    AdapterChange, ChangeAdapter, CopyEnvironment, DefinitionKey, Encode, Expect, GetFeatures,
+    GetPinned, GetServed, Served,
 };
 use dyad_domain::{
-    AdapterId, DefinitionSpec, Digest, EnvironmentId, EnvironmentSummary, Error, ErrorKind, Result,
+    AdapterId, DefinitionSpec, EnvironmentId, EnvironmentSummary, Error, ErrorKind, Result,
     TenantId, Version,
 };
 use dyad_store::TenantTx;
@@ -30,6 +30,13 @@ pub(crate) async fn pinned(registry: Arc<Registry>, call: GetPinned) -> Result<S
         check_own(&mut tx, pinned.environment, pin.adapter).await?;
         pinned.adapter = tx.adapter_files(pin.adapter).await?;
     }
+    drop(tx);
+    if let Some(id) = pin.adapter {
+        let features = registry.scoring.call(&GetFeatures {}).await?;
+        if pinned.adapter.iter().all(|file| file.features != features) {
+            return Err(for_another_model(id).at("adapter"));
+        }
+    }
     Ok(pinned)
 }
 
@@ -41,25 +48,16 @@ pub(crate) async fn change(
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(reply);
     }
-    let EnvironmentSummary { id, version, served_version, .. } =
-        tx.existing_environment(&name).await?;
-    let current = tx.lock_adapter(id).await?;
-    let conflict = |detail: &str| Error::new(ErrorKind::Conflict, detail);
-    let adapter = match change {
-        AdapterChange::Promote(adapter) => adapter,
-        AdapterChange::StopCanary => None,
-        AdapterChange::StartCanary { adapter, .. } if current == Some(adapter) => {
-            return Err(conflict("This adapter is promoted already.").at("adapter"));
-        }
-        AdapterChange::StartCanary { adapter, .. } => Some(adapter),
-        AdapterChange::RollBack => tx.previous_adapter(id, current).await?.ok_or_else(|| {
-            conflict("The untrained model decides, and there is nothing to go back to.")
-        })?,
-    };
-    check_own(&mut tx, id, adapter).await?;
-    let saved = tx.version(id, served_version.unwrap_or(version)).await?;
-    registry.prepare(&mut tx, tenant, saved, adapter).await?;
+    let environment = tx.existing_environment(&name).await?;
+    let adapter = target(&mut tx, environment.id, environment.adapter, change).await?;
+    registry.prepare(tx, tenant, &environment, adapter).await?;
 
+    let mut tx = registry.database.tenant(tenant).await?;
+    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
+        return Ok(reply);
+    }
+    let (id, current) = (environment.id, tx.lock_adapter(environment.id).await?);
+    let adapter = target(&mut tx, id, current, change).await?;
     match change {
         AdapterChange::Promote(_) => tx.promote(id, adapter).await?,
         AdapterChange::RollBack => tx.serve_adapter(id, adapter).await?,
@@ -79,25 +77,52 @@ pub(crate) async fn change(
     Ok(summary)
 }
 
+/// The adapter that the change puts to work.
+async fn target(
+    tx: &mut TenantTx,
+    environment: EnvironmentId,
+    current: Option<AdapterId>,
+    change: AdapterChange,
+) -> Result<Option<AdapterId>> {
+    let conflict = |detail: &str| Error::new(ErrorKind::Conflict, detail);
+    let adapter = match change {
+        AdapterChange::Promote(adapter) => adapter,
+        AdapterChange::StopCanary => None,
+        AdapterChange::StartCanary { adapter, .. } if current == Some(adapter) => {
+            return Err(conflict("This adapter is promoted already.").at("adapter"));
+        }
+        AdapterChange::StartCanary { adapter, .. } => Some(adapter),
+        AdapterChange::RollBack => {
+            tx.previous_adapter(environment, current).await?.ok_or_else(|| {
+                conflict("The untrained model decides, and there is nothing to go back to.")
+            })?
+        }
+    };
+    check_own(tx, environment, adapter).await.map(|()| adapter)
+}
+
 /// The target gets the source's served version and adapter, both in one step.
 pub(crate) async fn copy(
     registry: Arc<Registry>,
     CopyEnvironment { tenant, name, to, once }: CopyEnvironment,
 ) -> Result<EnvironmentSummary> {
     let mut tx = registry.database.tenant(tenant).await?;
-    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
-        return Ok(reply);
-    }
     let source = tx.existing_environment(&name).await?;
     if to == name {
         return Err(Error::invalid("to", "`to` is the environment itself. Name another."));
+    }
+    // The copy has the same texts, so this leaves nothing to encode for it.
+    registry.prepare(tx, tenant, &source, source.adapter).await?;
+
+    let mut tx = registry.database.tenant(tenant).await?;
+    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
+        return Ok(reply);
     }
     let (original, _) =
         tx.version(source.id, source.served_version.unwrap_or(source.version)).await?;
     let spec = |target: Option<&_>| DefinitionSpec::copy_of(&original.definition, target);
     let saved = save(&mut tx, &to, &Expect::Anything, spec).await?;
     let (target, version) = (tx.existing_environment(&to).await?.id, saved.0.version);
-    registry.prepare(&mut tx, tenant, saved, source.adapter).await?;
     tx.serve_version(target, version).await?;
     tx.promote(target, source.adapter).await?;
     tx.cancel_follow_ups(target).await?;
@@ -109,22 +134,27 @@ pub(crate) async fn copy(
 }
 
 impl Registry {
+    /// Ends the transaction first, so that no lock or connection waits for scoring.
     async fn prepare(
         &self,
-        tx: &mut TenantTx,
+        mut tx: TenantTx,
         tenant: TenantId,
-        (Version { definition, .. }, digest): (Version, Digest),
+        environment: &EnvironmentSummary,
         adapter: Option<AdapterId>,
     ) -> Result<()> {
         // The untrained model needs no check, so a tenant can go back to it whatever is down.
         let Some(id) = adapter else { return Ok(()) };
+        let version = environment.served_version.unwrap_or(environment.version);
+        let (Version { definition, .. }, digest) = tx.version(environment.id, version).await?;
         let (key, adapter) = (DefinitionKey { tenant, digest }, tx.adapter_files(adapter).await?);
-        if !self.scoring.call(&Encode { key, definition, adapter }).await? {
-            let detail = format!("{id} was trained for another model. Run a new job.");
-            return Err(Error::new(ErrorKind::Conflict, detail));
-        }
-        Ok(())
+        drop(tx);
+        let fits = self.scoring.call(&Encode { key, definition, adapter }).await?;
+        fits.then_some(()).ok_or_else(|| for_another_model(id))
     }
+}
+
+fn for_another_model(id: AdapterId) -> Error {
+    Error::new(ErrorKind::Conflict, format!("{id} was trained for another model. Run a new job."))
 }
 
 async fn check_own(

@@ -55,6 +55,7 @@ pub(crate) async fn score(scoring: Arc<Scoring>, mut call: Score) -> Result<Opti
         (None, None) => return Ok(None),
     };
     let (engine, purpose, language_block) = (&scoring.engine, call.purpose, loaded.language_block);
+    let adapter = adapter.filter(|_| loaded.policy.is_tuned()).map(|file| file.id);
     let heavy = call.states.iter().map(|state| state.text.len()).sum::<usize>() > HEAVY_TEXT_BYTES
         || call.states.len() * loaded.policy.actions() > HEAVY_SCORES;
     let scorer = Arc::new(Scorer { engine: engine.clone(), loaded, call });
@@ -76,8 +77,7 @@ pub(crate) async fn score(scoring: Arc<Scoring>, mut call: Score) -> Result<Opti
     for scored in states.iter().filter(|_| purpose == Purpose::Decide) {
         METRICS.decisions.with_label_values(&[scored.effort.as_str()]).inc();
     }
-    let (features, adapter) = (engine.backbone.features, adapter.map(|file| file.id));
-    Ok(Some(Scores { features, language_block, adapter, states }))
+    Ok(Some(Scores { features: engine.backbone.features, language_block, adapter, states }))
 }
 
 impl Scorer {

@@ -90,8 +90,8 @@ impl Policies {
         let fitting = files.iter().find(|file| file.features == self.engine.backbone.features);
         if let (None, Some(AdapterFile { id, .. })) = (fitting, files.first()) {
             let detail = format!(
-                "{id} was trained for another model. If it is the environment's adapter, \
-                 it is being trained again: try again shortly."
+                "{id} was trained for another model, and a job is training it again. Try again \
+                 shortly. If that job has failed, run a new one, or promote `null`."
             );
             return Err(Error::new(ErrorKind::Unavailable, detail));
         }

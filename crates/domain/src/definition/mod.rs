@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use spec::{ActionSpec, DefinitionSpec};
 use utoipa::ToSchema;
 
-use crate::{ActionId, AnyJson};
+use crate::{ActionId, AnyJson, Digest};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -49,6 +49,13 @@ impl Definition {
     pub fn positions_by_id(&self) -> HashMap<ActionId, usize> {
         let actions = self.actions.iter().enumerate();
         actions.flat_map(|(position, action)| action.ids().map(move |id| (id, position))).collect()
+    }
+
+    /// Names what is asked. The answers to one question say nothing of another, where a choice's
+    /// actions keep their meaning under a new description.
+    pub fn question(&self) -> Digest {
+        let words = self.description.split_whitespace().filter(|_| self.kind != Kind::Choice);
+        Digest::of(&(self.kind, Vec::from_iter(words)))
     }
 
     /// The memory that it takes, for caches that are bounded in bytes.

@@ -9,9 +9,6 @@ use super::positions;
 
 /// What a cosine with the action's usual states counts for, beside its score.
 const CENTROID_WEIGHT: f32 = 8.0;
-/// The share of right answers that newcomers may take, if they are as many as the proven actions.
-const NEWCOMER_ALLOWANCE: f32 = 0.06;
-const LARGEST_LIFT: f32 = 6.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calibration {
@@ -57,18 +54,6 @@ impl Calibration {
     pub fn fit(score: f32, centroid_cosine: f32) -> f32 {
         score + CENTROID_WEIGHT * centroid_cosine
     }
-}
-
-/// What is added to the scores of newcomers: actions that training never saw to be right, and that
-/// would otherwise lose to the trained ones everywhere.
-///
-/// `margins` say by how much the best newcomer loses on states that belong to other actions. The
-/// lift is as high as it can be while it takes only a small share of those.
-pub fn newcomer_lift(mut margins: Vec<f32>, newcomers: usize, proven: usize) -> f32 {
-    let share = (NEWCOMER_ALLOWANCE * newcomers as f32 / proven.max(1) as f32).clamp(0.005, 0.2);
-    margins.sort_by(f32::total_cmp);
-    let margin = margins.get((share * margins.len() as f32) as usize);
-    margin.map_or(0.0, |margin| (margin - 0.01).clamp(0.0, LARGEST_LIFT))
 }
 
 #[cfg(test)]

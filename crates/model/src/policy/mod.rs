@@ -1,14 +1,16 @@
 //! An environment's `Z`, and the rules that turn its scores into a decision.
 
 mod calibration;
+mod newcomers;
 mod tuned;
 
 use anyhow::Result;
-pub use calibration::{Calibration, newcomer_lift};
+pub use calibration::Calibration;
 use dyad_domain::calls::Untrained;
 use dyad_domain::report::PrecisionPoint;
 use dyad_domain::{Definition, Distribution, Floats, Kind};
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows, normalise};
+pub use newcomers::{NEWCOMER_START_WEIGHT, Standing, newcomer_lifts};
 use tuned::Tuned;
 
 use crate::language::Readout;
@@ -122,9 +124,13 @@ impl Policy {
             }
     }
 
+    pub fn is_tuned(&self) -> bool {
+        matches!(self.weights, Weights::Tuned(_))
+    }
+
     /// Untrained, only the language model can answer a question or place a state on a scale.
     pub fn needs_language(&self) -> bool {
-        self.kind != Kind::Choice && matches!(self.weights, Weights::Untrained(_))
+        self.kind != Kind::Choice && !self.is_tuned()
     }
 
     pub fn view(&self, vector: Vec<f32>) -> SentenceView {

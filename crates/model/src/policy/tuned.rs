@@ -1,11 +1,11 @@
 //! An adapter applied to a definition, which may have changed since training.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
-use super::calibration::{Calibration, newcomer_lift};
+use super::{Calibration, NEWCOMER_START_WEIGHT, Standing, newcomer_lifts};
 use crate::sentence::{project, to_matrix, to_tensor};
 use crate::{Adapter, Prompt};
 
@@ -60,11 +60,12 @@ impl Adapter {
     }
 
     /// The positions of the actions that need the action encoder, because they have no row yet.
-    /// `None` if no action has one, and the adapter has nothing to say.
+    /// `None` if the adapter has nothing to say: no action has one, or the question is another.
     pub fn unknown_actions(&self, definition: &Definition) -> Option<Vec<usize>> {
         let rows = self.rows_of(definition);
         let unknown: Vec<_> = (0..rows.len()).filter(|&at| rows[at].is_empty()).collect();
-        (unknown.len() < rows.len()).then_some(unknown)
+        (unknown.len() < rows.len() && self.settings.question == definition.question())
+            .then_some(unknown)
     }
 }
 
@@ -84,10 +85,15 @@ impl Tuned {
 
         let [mut sentence, mut centroids, mut newcomers] = [starts.width(); 3].map(Rows::new);
         let mut language = Rows::new(adapter.language_rows.width());
-        let (mut encoded, mut proven_actions) = (encoded.rows(), 0);
+        let (mut encoded, mut standings) = (encoded.rows(), Vec::new());
+        let idle = HashSet::<_>::from_iter(&settings.idle);
         for (position, rows) in rows.iter().enumerate() {
             let proven = rows.iter().any(|&row| settings.proven[row]);
-            proven_actions += usize::from(proven);
+            standings.push(match definition.actions[position].ids().any(|id| idle.contains(&id)) {
+                _ if proven => Standing::Proven,
+                true => Standing::Idle,
+                false => Standing::New,
+            });
             let target = if proven { &mut sentence } else { &mut newcomers };
             if let Some(row) = rows.is_empty().then(|| encoded.next()).flatten() {
                 target.push(position, row, 0.0);
@@ -109,12 +115,14 @@ impl Tuned {
             }
         }
 
-        let margins = adapter.probes.rows().zip(&settings.probe_scores).map(|(probe, winning)| {
-            winning - dot_rows(&newcomers.matrix, probe).into_iter().fold(f32::MIN, f32::max)
-        });
-        let lift = newcomer_lift(margins.collect(), rows.len() - proven_actions, proven_actions);
+        for (row, &position) in newcomers.matrix.rows_mut().zip(&newcomers.owners) {
+            add_scaled(row, starts.row(position), NEWCOMER_START_WEIGHT);
+        }
+        let probes = settings.probe_scores.iter().zip(adapter.probes.rows());
+        let probes = probes.map(|(&winning, probe)| (winning, newcomers.scores(probe, rows.len())));
+        let lifts = newcomer_lifts(&standings, settings.idle_share, probes);
         for (row, &position) in newcomers.matrix.rows().zip(&newcomers.owners) {
-            sentence.push(position, row, lift);
+            sentence.push(position, row, lifts[position]);
         }
         let [prefix, suffix] = settings.prompt.clone();
         let (prompt, calibration) = (Prompt::new(prefix, suffix), settings.calibration.clone());

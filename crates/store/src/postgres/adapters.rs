@@ -78,12 +78,12 @@ impl TenantTx {
         }))
     }
 
-    /// The adapter's own file, then those that stand in for it under other models.
+    /// The adapter's own file, then those that stand in for it under other models, the newest first.
     pub async fn adapter_files(&mut self, id: Option<AdapterId>) -> Result<Vec<AdapterFile>> {
         let Some(id) = id else { return Ok(Vec::new()) };
         let query = sqlx::query!(
             "SELECT id, digest, features FROM adapters
-             WHERE lineage = (SELECT lineage FROM adapters WHERE id = $1) ORDER BY id <> $1, id",
+             WHERE lineage = (SELECT lineage FROM adapters WHERE id = $1) ORDER BY id <> $1, id DESC",
             id.0,
         );
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;

@@ -66,11 +66,15 @@ impl TenantTx {
         found.collect()
     }
 
-    /// Replaces what was said of the same decisions, unless this is only `by_default`. Of several
-    /// entries for one decision, the last counts.
+    /// A reward replaces the decision's earlier reward, and a label its earlier label. What is given
+    /// `by_default` replaces nothing.
     pub async fn record_feedback(&mut self, given: &[NewFeedback], by_default: bool) -> Result<()> {
-        let last: HashMap<_, _> = given.iter().map(|new| (new.decision, new)).collect();
-        let rows = last.into_values().map(|NewFeedback { decision, reward, label }| {
+        let mut latest = HashMap::<_, (Option<_>, Option<_>)>::new();
+        for new in given {
+            let (reward, label) = latest.entry(new.decision).or_default();
+            (*reward, *label) = (new.reward.or(*reward), new.label.or(*label));
+        }
+        let rows = latest.into_iter().map(|(decision, (reward, label))| {
             json!({
                 "id": decision.0,
                 "created_at": decision.time(),
@@ -107,6 +111,8 @@ impl TenantTx {
     /// An example replaces earlier examples of the same state, and one that is there already is
     /// left as it is. Every row of a log is new.
     pub async fn import(&mut self, environment: EnvironmentId, rows: &[Imported]) -> Result<()> {
+        let examples = rows.iter().filter(|row| matches!(row.content, ImportedContent::Example(_)));
+        let states = Vec::from_iter(examples.map(|row| row.digest.to_string()));
         let rows = rows.iter().map(|Imported { state, digest, content }| {
             let mut row = match content {
                 ImportedContent::Example(label) => json!({
@@ -127,8 +133,9 @@ impl TenantTx {
             row
         });
         let rows = to_json(&Vec::from_iter(rows))?;
-        let query = sqlx::query_file!("src/postgres/import.sql", environment.0, rows);
-        query.execute(&mut *self.0).await.map(drop).map_err(failed)
+        let query = sqlx::query_file!("src/postgres/import.sql", environment.0, rows, &states);
+        // Planned afresh, because only then is a long list of states hashed.
+        query.persistent(false).execute(&mut *self.0).await.map(drop).map_err(failed)
     }
 
     /// Removes all that was imported as `example` or as `log`, and answers how much that was.

@@ -4,11 +4,8 @@ WITH new AS (
         reward double precision, unit_reward double precision, propensity double precision
     )
 ), outdated AS (
-    -- `IS TRUE` and `NOT IN` are always hashed. A join would be a nested loop while the planner
-    -- believes the table to be small.
     DELETE FROM observations WHERE environment_id = $1 AND origin = 'example'
-        AND (state_digest IN (SELECT state_digest FROM new WHERE origin = 'example')) IS TRUE
-        AND id NOT IN (SELECT id FROM new)
+        AND state_digest = ANY($3) AND id NOT IN (SELECT id FROM new)
 )
 INSERT INTO observations (
     id, environment_id, origin, state, state_digest, labelled, label_id, taken_id, reward,

@@ -12,8 +12,8 @@ use super::{TenantTx, failed, from_json, from_word, stored_name, to_json};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobCause {
     Requested,
-    /// Goes on from this job, with more of the language block.
-    FollowUp(JobId),
+    /// Goes on from this job with more of the language block, and stands in for what that did.
+    FollowUp(JobId, Option<(AdapterId, Digest)>),
     /// Trains the adapter again for the model with these features.
     NewModel(AdapterId, Digest),
 }
@@ -26,15 +26,16 @@ impl TenantTx {
         settings: JobSettings,
         cause: JobCause,
     ) -> Result<JobId> {
-        let (follows, replaces, features) = match cause {
-            JobCause::FollowUp(job) => (Some(job.0), None, None),
-            JobCause::NewModel(adapter, features) => (None, Some(adapter.0), Some(features)),
+        let (follows, stand_in) = match cause {
+            JobCause::FollowUp(job, stand_in) => (Some(job.0), stand_in),
+            JobCause::NewModel(adapter, features) => (None, Some((adapter, features))),
             JobCause::Requested => {
                 self.check_room_for_job().await?;
                 self.cancel_follow_ups(environment).await?;
-                (None, None, None)
+                (None, None)
             }
         };
+        let (replaces, features) = stand_in.unzip();
         let id = JobId::generate();
         let query = sqlx::query!(
             "WITH job AS (
@@ -47,7 +48,7 @@ impl TenantTx {
             environment.0,
             to_json(&settings)?,
             follows,
-            replaces,
+            replaces.map(|id| id.0),
             features.map(String::from),
         );
         query.execute(&mut *self.0).await.map(|_| id).map_err(failed)
@@ -151,15 +152,16 @@ impl TenantTx {
         Ok((row.latest.unwrap_or_default(), row.open))
     }
 
-    /// Whether a job is queued that trains the adapter again for these features.
+    /// Whether a job that trains the adapter again is queued for these features, or failed lately.
     pub async fn is_being_replaced(
         &mut self,
         adapter: AdapterId,
         features: Digest,
     ) -> Result<bool> {
         let query = sqlx::query_scalar!(
-            r#"SELECT EXISTS (SELECT FROM job_queue JOIN jobs ON id = job_id
-                   WHERE replaces = $1 AND features = $2) AS "queued!""#,
+            r#"SELECT EXISTS (SELECT FROM jobs LEFT JOIN job_queue ON id = job_id WHERE replaces = $1
+                   AND (features = $2 OR status = 'failed' AND finished_at > now() - interval '1 hour')
+               ) AS "queued!""#,
             adapter.0,
             features.to_string(),
         );

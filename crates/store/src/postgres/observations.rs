@@ -68,8 +68,8 @@ impl TenantTx {
         query.fetch_one(&mut *self.0).await.map_err(failed)
     }
 
-    /// The newest first. A reward waits until its decision's neighbours have theirs too, because
-    /// quick rewards are no fair sample.
+    /// Labels, then rewards, the newest first. A reward waits until its decision's neighbours have
+    /// theirs too, because quick rewards are no fair sample.
     pub async fn observations(
         &mut self,
         environment: EnvironmentId,
@@ -82,7 +82,7 @@ impl TenantTx {
                    created_at, coalesce(settles_at <= $2, true) AS "settled!"
                FROM observations WHERE environment_id = $1 AND updated_at <= $2
                    AND (labelled OR origin IN ('live', 'log') AND coalesce(settles_at <= $2, true))
-               ORDER BY created_at DESC, id DESC LIMIT $3"#,
+               ORDER BY labelled DESC, created_at DESC, id DESC LIMIT $3"#,
             environment.0,
             until,
             limit as i64,
@@ -132,21 +132,33 @@ impl TenantTx {
         sets.collect()
     }
 
-    /// How many live decisions there were from the first of these to the last, up to `limit`.
-    pub async fn count_decisions(
+    /// Of up to `limit` live decisions from the first of these to the last: how many they are, and
+    /// the mean probability of their actions.
+    pub async fn summarise_decisions(
         &mut self,
         environment: EnvironmentId,
         [first, last]: [ObservationId; 2],
         limit: usize,
-    ) -> Result<usize> {
-        let query = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "count!" FROM (SELECT FROM decisions
+    ) -> Result<(usize, f64)> {
+        let query = sqlx::query!(
+            r#"SELECT count(*) AS "count!", avg(probability) AS mean FROM (SELECT probability FROM decisions
                WHERE environment_id = $1 AND id BETWEEN $2 AND $3 AND source = 'live' LIMIT $4) AS found"#,
             environment.0,
             first.0,
             last.0,
             limit as i64,
         );
-        Ok(query.fetch_one(&mut *self.0).await.map_err(failed)? as usize)
+        let row = query.fetch_one(&mut *self.0).await.map_err(failed)?;
+        Ok((row.count as usize, row.mean.unwrap_or_default()))
+    }
+
+    /// Whether there are live decisions, and the latest all asked for `effort: fast`.
+    pub async fn is_asked_only_fast(&mut self, environment: EnvironmentId) -> Result<bool> {
+        let query = sqlx::query_scalar!(
+            "SELECT bool_and(requested_effort = 'fast') FROM (SELECT requested_effort FROM decisions
+             WHERE environment_id = $1 AND source = 'live' ORDER BY id DESC LIMIT 200) AS latest",
+            environment.0,
+        );
+        Ok(query.fetch_one(&mut *self.0).await.map_err(failed)?.unwrap_or_default())
     }
 }

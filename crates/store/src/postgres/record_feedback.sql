@@ -14,8 +14,12 @@ FROM json_to_recordset($1::text::json) AS given (
 -- In one order, so that batches about the same decisions cannot deadlock.
 ORDER BY id
 ON CONFLICT (tenant_id, id) DO UPDATE
-SET reward = excluded.reward, unit_reward = excluded.unit_reward, labelled = excluded.labelled,
-    label_id = excluded.label_id, by_default = false, updated_at = now()
-WHERE NOT excluded.by_default
-    AND (old.reward, old.labelled, old.label_id, old.by_default)
-        IS DISTINCT FROM (excluded.reward, excluded.labelled, excluded.label_id, false)
+SET reward = coalesce(excluded.reward, CASE WHEN NOT old.by_default THEN old.reward END),
+    unit_reward = coalesce(excluded.unit_reward, CASE WHEN NOT old.by_default THEN old.unit_reward END),
+    label_id = CASE WHEN excluded.labelled THEN excluded.label_id ELSE old.label_id END,
+    labelled = excluded.labelled OR old.labelled, by_default = false, updated_at = now()
+WHERE NOT excluded.by_default AND (
+    old.by_default
+    OR excluded.reward IS NOT NULL AND excluded.reward IS DISTINCT FROM old.reward
+    OR excluded.labelled AND (true, excluded.label_id) IS DISTINCT FROM (old.labelled, old.label_id)
+)

@@ -16,6 +16,8 @@ use crate::train::Candidate;
 const RARE_READINGS: f64 = 0.25;
 /// This share of the rows may be left out for want of a reading without skewing the rest.
 const FEW_UNRELIABLE: f64 = 0.02;
+/// So many decisions show how sure the incumbent usually is.
+const TYPICAL_DECISIONS: usize = 5_000;
 /// One absurd label must not outweigh many ordinary ones.
 const LEAST_PROBABILITY: f64 = 1e-4;
 
@@ -40,13 +42,14 @@ impl Sample {
             let ids = || rows().filter_map(Row::id);
             let Some(span) = ids().min().zip(ids().max()) else { return Ok(Self::Labels) };
             let count = rows().count();
-            let decisions =
-                tx.count_decisions(job.scope.environment, span.into(), 2 * count).await?;
+            let limit = (2 * count).max(TYPICAL_DECISIONS);
+            let (decisions, usual_probability) =
+                tx.summarise_decisions(job.scope.environment, span.into(), limit).await?;
             let answers = rows().filter_map(|row| {
                 let (answer, probability) = row.answer?;
                 Some([probability, row.signal.earned_by(answer)?])
             });
-            if is_fair_sample(count, decisions, &Vec::from_iter(answers)) {
+            if is_fair_sample(count, decisions, usual_probability, &Vec::from_iter(answers)) {
                 return Ok(sample);
             }
         }
@@ -68,7 +71,8 @@ pub(super) fn answers(candidate: &Candidate, rows: &[Row]) -> Vec<Option<Answer>
     let rare = candidate.held_out.language_share <= RARE_READINGS;
     let answers = rows.iter().enumerate().map(|(index, row)| {
         let (answer, complete) = row.fold.map(|_| candidate.auto(index, row))?;
-        Some(Answer { action: answer.mode().0, reliable: complete || rare })
+        let abstains = candidate.abstains(index);
+        Some(Answer { action: answer.mode().0, abstains, reliable: complete || rare })
     });
     answers.collect()
 }
@@ -103,11 +107,18 @@ pub(super) fn gather(
     });
     let explored = explored.collect();
 
-    compared.retain(|&(at, _)| sample.admits(&rows[at]) && rows[at].signal != Signal::NoneFits);
+    compared.retain(|&(at, _)| sample.admits(&rows[at]));
     compared.dedup_by_key(|(index, _)| rows[*index].state);
+    // Only where some states fit no action can an abstention be right, and so be judged.
+    let strange = compared.iter().any(|&(at, _)| rows[at].signal == Signal::NoneFits);
+    let earned = |row: &Row, answer: Answer| match row.signal {
+        Signal::NoneFits => Some(f64::from(answer.abstains)),
+        Signal::Label(_) if strange && answer.abstains => Some(0.0),
+        signal => signal.earned_by(answer.action),
+    };
     let pairs = compared.iter().filter_map(|&(index, answers)| {
         let same = answers[0].action == answers[1].action;
-        match answers.map(|answer| rows[index].signal.earned_by(answer.action)) {
+        match answers.map(|answer| earned(&rows[index], answer)) {
             [Some(before), Some(after)] => Some(Pair::Known { before, after }),
             [before, after] => (!same).then_some(Pair::Partial { before, after }),
         }

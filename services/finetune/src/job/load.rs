@@ -10,7 +10,7 @@ use dyad_store::{Observation, Origin, TenantTx};
 use crate::asker::{Scope, Text};
 use crate::row::{FOLDS, Row, Signal};
 
-/// A job learns from the newest rows, up to this many, and up to this many times the actions.
+/// A job learns from at most this many rows, and this many rows times actions.
 const ROWS: usize = 200_000;
 const SCORES: usize = 60_000_000;
 

@@ -86,7 +86,9 @@ impl Job<'_> {
     async fn run(&self) -> Result<Ending> {
         let (mut rows, skipped) = self.load().await?;
         let untrained = Asker::new(self.service, &self.scope, Vec::new()).await?;
-        self.encode(&untrained, &mut rows).await?;
+        if !self.encode(&untrained, &mut rows).await? {
+            return Ok(Ending::Unfinished);
+        }
         let all_read = !self.lease.settings.language || self.read(&untrained, &mut rows).await?;
         if !all_read && self.lease.follow_up {
             return Ok(Ending::Unfinished);
@@ -126,12 +128,13 @@ impl Job<'_> {
         }
         if start.sentence_model != self.service.encoder.digest {
             let detail = "Fine-tuning and scoring were started with different `--sentence-model`s.";
-            return Err(Error::new(ErrorKind::Unavailable, detail));
+            return Err(Error::new(ErrorKind::Conflict, detail));
         }
         let mut files = self.transaction().await?.adapter_files(self.incumbent).await?;
         files.retain(|file| file.features == start.features && self.lineage.is_none());
         let incumbent = Asker::new(self.service, &self.scope, files).await?;
-        let before = self.incumbent_answers(&incumbent, &rows).await?;
+        let was_read = settings.language && incumbent.blocks == untrained.blocks;
+        let before = self.incumbent_answers(&incumbent, &rows, was_read).await?;
         let sample = evidence::Sample::check(self, &rows).await?;
 
         let (monitor, incumbent) = (self.monitor.clone(), incumbent.adapter);

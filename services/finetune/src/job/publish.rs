@@ -65,8 +65,9 @@ impl Job<'_> {
             Use::Keep => {}
         }
         // A job that is queued behind this one will have a follow-up of its own.
-        if more_to_read && self.lineage.is_none() && !tx.latest_job(environment).await?.1 {
-            tx.create_job(environment, settings, JobCause::FollowUp(job)).await?;
+        if more_to_read && !tx.latest_job(environment).await?.1 {
+            let stand_in = lease.replaces.map(|adapter| (adapter, features));
+            tx.create_job(environment, settings, JobCause::FollowUp(job, stand_in)).await?;
         }
         let name = tx.environment_by_id(environment).await?.name;
         tx.commit().await?;

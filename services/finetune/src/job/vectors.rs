@@ -19,8 +19,10 @@ const LANGUAGE_ROWS: usize = 10_000;
 /// How long a job has it read, and a follow-up before it lets others have a turn.
 const FIRST_READING: Duration = Duration::from_secs(20);
 const LATER_READING: Duration = Duration::from_secs(60);
+/// After encoding for this long, a job lets others have a turn.
+const ENCODING: Duration = Duration::from_secs(120);
 /// The text for one call: about one batch of the language model's, and many of the encoder's.
-const READING_BYTES: usize = 1_200;
+pub(super) const READING_BYTES: usize = 1_200;
 pub(super) const PAGE_BYTES: usize = 1 << 20;
 const PAGE_ROWS: usize = 500;
 
@@ -53,18 +55,23 @@ fn distinct(rows: &[Row], lacks: impl Fn(&Row) -> bool) -> Vec<&Row> {
 }
 
 impl Job<'_> {
-    pub(super) async fn encode(&self, asker: &Asker<'_>, rows: &mut [Row]) -> Result<()> {
+    /// Answers whether it got to the end.
+    pub(super) async fn encode(&self, asker: &Asker<'_>, rows: &mut [Row]) -> Result<bool> {
         let lacks = |row: &Row| row.sentence.is_empty();
         let keep = |row: &mut Row, vector| row.sentence = vector;
         self.fetch(rows, asker.blocks[0], usize::MAX, lacks, keep).await?;
         let (missing, mut done) = (distinct(rows, lacks), 0);
+        let deadline = Instant::now() + ENCODING;
         for page in pages(&missing, PAGE_BYTES, |row| row.state_bytes) {
+            if Instant::now() >= deadline {
+                return Ok(false);
+            }
             self.monitor.report(Stage::Encoding, done, missing.len());
             asker.ask(question(page, Effort::Fast, Purpose::Recall)).await?;
             done += page.len();
         }
         self.fetch(rows, asker.blocks[0], usize::MAX, lacks, keep).await?;
-        if rows.iter().any(lacks) { Err(changed("The store of vectors")) } else { Ok(()) }
+        if rows.iter().any(lacks) { Err(changed("The store of vectors")) } else { Ok(true) }
     }
 
     /// Has the language model read the sample for a while. Answers whether it got to the end.

@@ -5,8 +5,9 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use dyad_domain::{Action, Kind};
 use dyad_kernels::{Matrix, add_scaled, normalise};
-use dyad_model::{ActionTokens, summary, to_tensor};
+use dyad_model::{ActionTokens, Standing, summary, to_tensor};
 use tch::Tensor;
 
 use super::loss::RULED_OUT;
@@ -26,13 +27,17 @@ pub(super) struct Actions {
     pub(super) read: [(Tensor, ActionTokens); 2],
     /// Where each action is when those two are joined.
     pub(super) order: Tensor,
-    /// When each touched action was first defined.
+    /// Every action is touched and proven, as the answers to a question and the levels of a scale are.
+    closed: bool,
+    /// When each action was first defined.
     births: Vec<DateTime<Utc>>,
 }
 
 /// What some of the rows show of each action.
 pub(super) struct Record {
-    pub(super) proven: Vec<bool>,
+    pub(super) standings: Vec<Standing>,
+    /// The chance that a state belongs to no proven action, as Good and Turing would estimate it.
+    pub(super) idle_share: f32,
     pub(super) centroids: Matrix,
 }
 
@@ -47,21 +52,27 @@ impl Actions {
         let starts = Matrix::new(encoder.width(), task.start.sentence.0.clone());
         let mut named = vec![false; actions.len()];
         task.rows.iter().filter_map(|row| row.signal.action()).for_each(|at| named[at] = true);
-        let (touched, others): (Vec<_>, Vec<_>) = (0..actions.len()).partition(|&at| named[at]);
+        // A poor reward for the only action that was ever taken speaks for all the others.
+        let lone = named.iter().filter(|named| **named).count() == 1
+            && task.rows.iter().any(|row| row.signal.reward().is_some());
+        let closed = task.definition.kind != Kind::Choice || lone;
+        let (touched, others): (Vec<_>, Vec<_>) =
+            (0..actions.len()).partition(|&at| closed || named[at]);
         let read = |positions: &[usize]| {
             let windows = positions.iter().map(|&at| encoder.pooled_window(&summary(&actions[at])));
             let rows =
                 Matrix::from_rows(starts.width(), positions.iter().map(|&at| starts.row(at)));
             anyhow::Ok((to_tensor(&rows), encoder.read_actions(windows.collect::<Result<_>>()?)?))
         };
-        let birth = |&at: &usize| actions[at].ids().map(|id| id.time()).min().unwrap_or_default();
+        let birth = |action: &Action| action.ids().map(|id| id.time()).min().unwrap_or_default();
         Ok(Self {
             read: [read(&touched)?, read(&others)?],
             order: indices(touched.iter().chain(&others).copied()).argsort(0, false),
             columns: (0..actions.len()).map(|at| touched.binary_search(&at).ok()).collect(),
-            births: touched.iter().map(birth).collect(),
+            births: actions.iter().map(birth).collect(),
             touched,
             starts,
+            closed,
         })
     }
 
@@ -74,28 +85,47 @@ impl Actions {
             times.push(row.created_at);
         }
         times.sort_unstable();
-        let offsets = counts.iter().zip(&self.births).map(|(&count, birth)| {
-            let since = times.len() - times.partition_point(|time| time < birth);
+        let offsets = counts.iter().zip(&self.touched).map(|(&count, &at)| {
+            let since = times.len() - times.partition_point(|time| *time < self.births[at]);
             let shortfall = times.len() as f64 / since.max(count * counts.len()).max(1) as f64;
-            (if count == 0 { RULED_OUT } else { -shortfall.max(1.0).ln() }) as f32
+            (if count == 0 && !self.closed { RULED_OUT } else { -shortfall.max(1.0).ln() }) as f32
         });
         Tensor::from_slice(&Vec::from_iter(offsets))
     }
 
     pub(super) fn record<'a>(&self, rows: impl Iterator<Item = &'a Row>, good: f64) -> Record {
         let mut sums = Vec::from_iter(self.starts.rows().map(Vec::from));
-        let mut tries = vec![0; sums.len()];
+        let (mut tries, mut labels) = (vec![0; sums.len()], vec![0; sums.len()]);
+        let (mut times, mut failures) = (Vec::new(), 0);
         for row in rows {
+            times.push(row.created_at);
             row.signal.action().inspect(|&at| tries[at] += 1);
+            row.signal.label().inspect(|&at| labels[at] += 1);
+            failures += usize::from(row.signal.reward().is_some_and(|reward| reward < good));
             if let Some(at) = right_action(row, good) {
                 add_scaled(&mut sums[at], &row.sentence, 1.0);
                 tries[at] += FAIR_TRIES;
             }
         }
         sums.iter_mut().for_each(|sum| normalise(sum));
+        times.sort_unstable();
+        let middle = times.get(times.len() / 2);
+        let standing = |(&tries, birth): (&usize, _)| match Some(birth) <= middle {
+            _ if self.closed || tries >= FAIR_TRIES => Standing::Proven,
+            true => Standing::Idle,
+            false => Standing::New,
+        };
+        let seen_once = labels.iter().filter(|count| **count == 1).count();
         Record {
-            proven: tries.iter().map(|tries| *tries >= FAIR_TRIES).collect(),
+            standings: tries.iter().zip(&self.births).map(standing).collect(),
+            idle_share: (seen_once + failures + 1) as f32 / (times.len() + 1) as f32,
             centroids: Matrix::from_rows(self.starts.width(), sums),
         }
+    }
+}
+
+impl Record {
+    pub(super) fn proven(&self) -> Vec<bool> {
+        self.standings.iter().map(|standing| *standing == Standing::Proven).collect()
     }
 }

@@ -56,7 +56,7 @@ pub(super) fn train(
     if read.len() >= FEWEST_ROWS {
         let (centre, basis) = principal_axes(&hidden);
         let own = Vec::from_iter(read.iter().map(|&at| &task.rows[at]));
-        let proven = &sentence.record.proven;
+        let proven = sentence.record.proven();
         let counts = |row: &Row| row.signal.action().is_some_and(|at| proven[at]);
         let mut targets = Targets::new(&own, &actions.columns, counts);
         let unproven = Vec::from_iter(actions.touched.iter().map(|&at| f32::from(!proven[at])));

@@ -20,7 +20,7 @@ use anyhow::{Result, ensure};
 use dyad_domain::calls::Untrained;
 use dyad_domain::{Definition, Distribution, JobSettings, Objective, Stage};
 use dyad_kernels::Matrix;
-use dyad_model::{Adapter, AdapterSettings, SentenceEncoder};
+use dyad_model::{Adapter, AdapterSettings, SentenceEncoder, Standing};
 use loss::{Criterion, SURE_REWARDS};
 use rules::HeldOut;
 use tch::Tensor;
@@ -47,12 +47,18 @@ pub(crate) struct Candidate {
     pub(crate) losses: Vec<f64>,
     /// What a wrong action earns on average, and the right one.
     ends: [f64; 2],
+    /// How well each row's held-out answer fits it.
+    fits: Vec<f32>,
 }
 
 impl Candidate {
     /// A row's held-out answer at `effort: auto`, and whether it had the reading, if it wanted one.
     pub(crate) fn auto(&self, index: usize, row: &Row) -> (Distribution, bool) {
         self.held_out.auto(&self.adapter.settings.calibration, index, row)
+    }
+
+    pub(crate) fn abstains(&self, index: usize) -> bool {
+        Some(self.fits[index]) < self.adapter.settings.calibration.least_fit
     }
 
     pub(crate) fn expected_reward(&self, probability: f64) -> f64 {
@@ -81,10 +87,18 @@ pub(crate) fn train(task: &Task) -> Result<Candidate> {
     let (touched, width) = (&actions.touched, task.encoder.width());
     let of_touched = |all: &Matrix| Matrix::from_rows(width, touched.iter().map(|&at| all.row(at)));
     let (probes, probe_scores): (Vec<_>, _) = sentence.probes.into_iter().unzip();
+    let standings = &sentence.record.standings;
+    let idle = task.definition.actions.iter().zip(standings);
     let settings = AdapterSettings {
         features: task.start.features,
+        question: task.definition.question(),
         actions: touched.iter().map(|&at| task.definition.actions[at].id).collect(),
-        proven: touched.iter().map(|&at| sentence.record.proven[at]).collect(),
+        proven: touched.iter().map(|&at| standings[at] == Standing::Proven).collect(),
+        idle: idle
+            .filter(|(_, own)| **own == Standing::Idle)
+            .map(|(action, _)| action.id)
+            .collect(),
+        idle_share: sentence.record.idle_share,
         language_bias: language.bias,
         prompt: task.start.prompt.clone(),
         start_weight: sentence.start_weight,
@@ -107,5 +121,12 @@ pub(crate) fn train(task: &Task) -> Result<Candidate> {
         Criterion::Likelihood(_) => Objective::Graded,
         Criterion::Clipped => Objective::Clipped,
     };
-    Ok(Candidate { adapter, held_out, objective, losses: sentence.losses, ends })
+    Ok(Candidate {
+        adapter,
+        held_out,
+        objective,
+        losses: sentence.losses,
+        ends,
+        fits: sentence.fits,
+    })
 }

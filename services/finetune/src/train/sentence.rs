@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use dyad_domain::{Distribution, Kind};
-use dyad_kernels::{Matrix, dot};
-use dyad_model::{Calibration, Pooling, newcomer_lift, to_matrix, to_tensor};
+use dyad_kernels::{Matrix, add_scaled, dot};
+use dyad_model::{
+    Calibration, NEWCOMER_START_WEIGHT, Pooling, newcomer_lifts, to_matrix, to_tensor,
+};
 
 use super::actions::{Record, right_action};
 use super::block::Block;
@@ -59,30 +61,27 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
     let (mut fits, mut probes, mut proven_without) = (vec![0.0; task.rows.len()], vec![], vec![]);
     for (fold, head) in trained.held_out.iter().enumerate() {
         let others = task.rows.iter().filter(|row| row.fold != Some(fold));
-        let Record { proven, centroids } = actions.record(others, good);
-        let members = block.members(|own| own == Some(fold));
-        let states = block.states.index_select(0, &indices(members.iter().copied()));
-        let held_out = to_matrix(&states.matmul(&block.all_rows(head)?.tr()));
-
-        let mut margins = Vec::new();
-        for (&index, scores) in members.iter().zip(held_out.rows()) {
-            if let Some((winning, margin)) = lead(&task.rows[index], scores, &proven, good) {
-                probes.push((index, winning));
-                margins.push(margin);
-            }
+        let record = actions.record(others, good);
+        let (proven, members) = (record.proven(), block.members(|own| own == Some(fold)));
+        let mut rows = to_matrix(&block.all_rows(head)?);
+        for (at, row) in rows.rows_mut().enumerate().filter(|(at, _)| !proven[*at]) {
+            add_scaled(row, actions.starts.row(at), NEWCOMER_START_WEIGHT);
         }
-        let proven_count = proven.iter().filter(|proven| **proven).count();
-        let lift = newcomer_lift(margins, proven.len() - proven_count, proven_count);
+        let states = block.states.index_select(0, &indices(members.iter().copied()));
+        let held_out = to_matrix(&states.matmul(&to_tensor(&rows).tr()));
+
+        let won = members.iter().zip(held_out.rows()).filter_map(|(&index, scores)| {
+            let winning = winning_score(&task.rows[index], scores, &proven, good)?;
+            probes.push((index, winning));
+            Some((winning, scores))
+        });
+        let lifts = newcomer_lifts(&record.standings, record.idle_share, won);
         for (&index, unlifted) in members.iter().zip(held_out.rows()) {
-            let lifted = unlifted
-                .iter()
-                .zip(&proven)
-                .map(|(score, &old)| score + if old { 0.0 } else { lift });
             let row = &task.rows[index];
-            scores[index] = lifted.collect();
+            scores[index] = unlifted.iter().zip(&lifts).map(|(score, lift)| score + lift).collect();
             let (best, _) = Distribution::new(&scores[index], row.allowed()).mode();
-            fits[index] =
-                Calibration::fit(scores[index][best], dot(centroids.row(best), &row.sentence));
+            let usual = dot(record.centroids.row(best), &row.sentence);
+            fits[index] = Calibration::fit(scores[index][best], usual);
         }
         proven_without.push(proven);
     }
@@ -103,12 +102,8 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
     })
 }
 
-/// If the right action beats the other proven ones: its score, and its lead over the newcomers.
-fn lead(row: &Row, scores: &[f32], proven: &[bool], good: f64) -> Option<(f32, f32)> {
-    let right = right_action(row, good).filter(|&right| proven[right])?;
-    let best = |among: bool| {
-        let own = scores.iter().zip(proven).filter(|(_, proven)| **proven == among);
-        own.map(|(score, _)| *score).fold(f32::MIN, f32::max)
-    };
-    (scores[right] >= best(true)).then(|| (scores[right], scores[right] - best(false)))
+/// The right action's score, if it beats the other proven ones.
+fn winning_score(row: &Row, scores: &[f32], proven: &[bool], good: f64) -> Option<f32> {
+    let right = scores[right_action(row, good).filter(|&right| proven[right])?];
+    scores.iter().zip(proven).all(|(score, proven)| !proven || *score <= right).then_some(right)
 }

@@ -48,7 +48,7 @@ pub(super) struct FeedbackBatch {
 
 /// Say what came of a decision
 ///
-/// This replaces what was said of it before.
+/// A reward replaces its earlier reward, and a `correct_action` its earlier one.
 #[utoipa::path(
     post, path = "/v1/feedback", tag = "learning",
     params(("Idempotency-Key" = Option<String>, Header)),

@@ -151,6 +151,7 @@ async fn import<R: Row>(
 ) -> Result<ImportCount> {
     check_entries(R::LIST, rows.len(), IMPORT_ROWS)?;
     let once: Option<Once> = key.once(R::LIST, &(&name, &rows));
+    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
     let mut tx = gateway.database.tenant(tenant).await?;
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(reply);
