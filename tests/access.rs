@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, support};
+use crate::support::learning::quick;
+use crate::support::{Client, Server, support};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -28,6 +29,42 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("POST", "/v1/environments/{name}/decisions", Access::Owner, r#"{"state": "Hello"}"#),
     ("POST", "/v1/environments/{name}/decisions/batch", Access::Owner, r#"{"states": ["Hello"]}"#),
     ("GET", "/v1/decisions/{id}", Access::Owner, ""),
+    ("POST", "/v1/feedback", Access::Owner, r#"{"decision_id": "{decision}", "reward": 1}"#),
+    (
+        "POST",
+        "/v1/feedback/batch",
+        Access::Owner,
+        r#"{"feedback": [{"decision_id": "{decision}", "reward": 1}]}"#,
+    ),
+    (
+        "POST",
+        "/v1/environments/{name}/examples",
+        Access::Owner,
+        r#"{"examples": [{"state": "Hi", "action": null}]}"#,
+    ),
+    (
+        "POST",
+        "/v1/environments/{name}/logs",
+        Access::Owner,
+        r#"{"logs": [{"state": "Hi", "action": "sales", "reward": 1}]}"#,
+    ),
+    ("DELETE", "/v1/environments/{name}/examples", Access::Owner, ""),
+    ("DELETE", "/v1/environments/{name}/logs", Access::Owner, ""),
+    ("POST", "/v1/environments/{name}/jobs", Access::Owner, r#"{"promote": "never"}"#),
+    ("GET", "/v1/environments/{name}/jobs", Access::Owner, ""),
+    ("GET", "/v1/jobs/{id}", Access::Owner, ""),
+    ("POST", "/v1/jobs/{id}/cancel", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/adapters", Access::Owner, ""),
+    ("GET", "/v1/adapters/{id}", Access::Owner, ""),
+    ("GET", "/v1/adapters/{id}/file", Access::Owner, ""),
+    ("POST", "/v1/environments/{name}/canary", Access::Owner, r#"{"adapter": "{adapter}"}"#),
+    ("DELETE", "/v1/environments/{name}/canary", Access::Owner, ""),
+    ("POST", "/v1/environments/{name}/promote", Access::Owner, r#"{"adapter": "{adapter}"}"#),
+    ("POST", "/v1/environments/{name}/rollback", Access::Owner, ""),
+    ("POST", "/v1/environments/{name}/copy", Access::Owner, r#"{"to": "copy"}"#),
+    ("GET", "/v1/environments/{name}/learning", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/review", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/shadow", Access::Owner, ""),
     // Last, because it gives the stranger an environment of the same name.
     ("PUT", "/v1/environments/{name}", Access::AnyTenant, r#"{"actions": [{"name": "own"}]}"#),
 ];
@@ -62,20 +99,27 @@ async fn every_route_refuses_the_wrong_caller() {
         (&server.api, server.new_tenant().await, &server.process.anonymous);
     let environment = owner.define("private", &support()).await;
     let decision = owner.decide("private", json!({"state": "My parcel is late."})).await.ok();
+    owner.add_examples("private", &vec![("Where is it?".into(), "shipping")]).await;
+    let job = owner.train("private", quick("never")).await;
+    let [decision, job, adapter] =
+        [&decision["id"], &job["id"], &job["adapter"]].map(|id| id.as_str().unwrap());
 
     for &(method, path, access, body) in ROUTES {
-        let path = path.replace("{name}", "private").replace("{version}", "1");
-        let path = &path.replace("{id}", decision["id"].as_str().unwrap());
+        let id = match path.split('/').nth(2) {
+            Some("jobs") => job,
+            Some("adapters") => adapter,
+            _ => decision,
+        };
+        let path = &path.replace("{name}", "private").replace("{version}", "1").replace("{id}", id);
+        let body = body.replace("{decision}", decision).replace("{adapter}", adapter);
+        let send = async |client: &Client| client.send(method, path, body.clone()).await;
         if access == Access::Public {
-            anonymous.send(method, path, body).await.ok();
+            send(anonymous).await.ok();
             continue;
         }
-        anonymous.send(method, path, body).await.refused(401, "Authorization");
-        anonymous.with_key("dyad_wrong").send(method, path, body).await.refused(401, "not known");
-        let (strangers, operators) = (
-            stranger.send(method, path, body).await,
-            server.operator.send(method, path, body).await,
-        );
+        send(anonymous).await.refused(401, "Authorization");
+        send(&anonymous.with_key("dyad_wrong")).await.refused(401, "not known");
+        let (strangers, operators) = (send(&stranger).await, send(&server.operator).await);
         if access == Access::Operator {
             strangers.refused(403, "operator key");
             operators.ok();
@@ -84,7 +128,7 @@ async fn every_route_refuses_the_wrong_caller() {
         operators.refused(403, "tenant");
         if access == Access::Owner {
             strangers.refused(404, "There is no");
-            owner.send(method, path, body).await.ok();
+            send(owner).await.ok();
         } else {
             assert!(!strangers.ok().to_string().contains(environment["id"].as_str().unwrap()));
         }

@@ -13,7 +13,7 @@ async fn bad_requests_are_refused_with_the_cause() {
     let deep = format!(r#"{{"state": {}{}}}"#, "[".repeat(5000), "]".repeat(5000));
     let huge = json!({"state": "x".repeat(8 << 20)}).to_string();
     for (body, status, words) in [
-        (&b""[..], 400, "JSON object"),
+        (&b""[..], 422, "missing field `state`"),
         (br#"["Hello"]"#, 400, "JSON object"),
         (br#"{"state": "Hello""#, 400, "not valid JSON"),
         (br#"{"state": "Hello"} x"#, 400, "not valid JSON"),

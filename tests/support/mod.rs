@@ -1,11 +1,14 @@
 mod client;
+pub mod learning;
 mod server;
+mod services;
 
 use std::time::{Duration, Instant};
 
 pub use client::Client;
 use serde_json::{Value, json};
 pub use server::{Process, Server, dyad};
+pub use services::{SECRET, Services};
 
 /// The example environment, with four teams.
 pub fn support() -> Value {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::Client;
+use super::services::{Column, sql};
 
 /// The `dyad` command, with the small language model and no settings from outside.
 pub fn dyad(subcommand: &str) -> Command {
@@ -112,6 +113,11 @@ impl Server {
         let url = format!("redis+unix://{}/redis/redis.sock", self.folder.display());
         let mut connection = redis::Client::open(url).unwrap().get_connection().unwrap();
         redis::cmd(command[0]).arg(&command[1..]).query(&mut connection).unwrap()
+    }
+
+    pub async fn sql<T: Column>(&self, query: &str) -> Vec<T> {
+        let folder = self.folder.display();
+        sql(&format!("postgres://dyad@localhost/postgres?host={folder}/postgres"), query).await
     }
 
     pub async fn actions_encoded(&self) -> f64 {
