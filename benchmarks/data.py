@@ -1,9 +1,14 @@
-"""Data sets: a folder each, with `actions.json` and `test.jsonl`."""
+"""Data sets: a folder each, with `actions.json`, `train.jsonl` and `test.jsonl`."""
 
 import json
 import random
 from pathlib import Path
 from typing import Any
+
+from blake3 import blake3
+
+# A state and its action, or None if it is out of scope.
+Row = tuple[str, str | None]
 
 
 def actions(folder: Path) -> list[dict[str, Any]]:
@@ -12,9 +17,22 @@ def actions(folder: Path) -> list[dict[str, Any]]:
     return [{field: action.get(field) for field in fields} for action in listed]
 
 
+def rows(folder: Path, part: str) -> list[Row]:
+    lines = (folder / f"{part}.jsonl").read_text().split("\n")
+    return [(row["state"], row["action"]) for row in map(json.loads, filter(None, lines))]
+
+
+def training_rows(folder: Path) -> list[Row]:
+    """Shuffled by hash, as a job does it, so that any first few share their cached readings."""
+
+    def digest(row: Row) -> bytes:
+        return bytes(blake3(json.dumps(row[0].strip(), ensure_ascii=False).encode()).digest())
+
+    return sorted(rows(folder, "train"), key=digest)
+
+
 def sample(folder: Path, count: int) -> tuple[list[str], list[str]]:
     """The states and labels of a seeded sample of the in-scope test rows."""
-    rows = [json.loads(line) for line in (folder / "test.jsonl").read_text().split("\n") if line]
-    rows = [row for row in rows if row["action"] is not None]
-    rows = random.Random(0).sample(rows, min(count, len(rows)))
-    return [row["state"] for row in rows], [row["action"] for row in rows]
+    in_scope = [(state, action) for state, action in rows(folder, "test") if action is not None]
+    in_scope = random.Random(0).sample(in_scope, min(count, len(in_scope)))
+    return [state for state, _ in in_scope], [action for _, action in in_scope]

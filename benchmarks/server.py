@@ -11,18 +11,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from data import Row
+
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Server:
-    def __init__(self, port: int, folder: Path) -> None:
+    def __init__(self, port: int, folder: Path, pid: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
-        self.port, self.folder = port, folder
+        self.port, self.folder, self.pid = port, folder, pid
         self.keys = json.loads((folder / "credentials.json").read_text())
 
     def another_connection(self) -> "Server":
-        return Server(self.port, self.folder)
+        return Server(self.port, self.folder, self.pid)
 
     def send(self, method: str, path: str, body: object = None, key: str = "api_key") -> bytes:
         headers = {"Authorization": f"Bearer {self.keys[key]}"}
@@ -42,12 +44,39 @@ class Server:
             time.sleep(0.5)
             environment = json.loads(self.send("GET", path))
 
-    def decide(self, name: str, states: list[str], effort: str) -> list[dict[str, Any]]:
+    def get(self, path: str) -> dict[str, Any]:
+        return dict(json.loads(self.send("GET", f"/v1/{path}")))
+
+    def post(self, path: str, body: object) -> dict[str, Any]:
+        return dict(json.loads(self.send("POST", f"/v1/{path}", body)))
+
+    def add_examples(self, name: str, rows: list[Row]) -> None:
+        examples = [{"state": state, "action": action} for state, action in rows]
+        self.post(f"environments/{name}/examples", {"examples": examples})
+
+    def await_job(self, job: str) -> dict[str, Any]:
+        while (found := self.get(f"jobs/{job}"))["finished_at"] is None:
+            time.sleep(0.2)
+        if found["status"] != "succeeded":
+            raise RuntimeError(f"{job} ended as {found['status']}: {found['error']}")
+        return found
+
+    def train(self, name: str, **settings: object) -> dict[str, Any]:
+        """Returns the job when it has ended, without waiting for its follow-up."""
+        return self.await_job(self.post(f"environments/{name}/jobs", settings)["id"])
+
+    def train_fully(self, name: str, **settings: object) -> dict[str, Any]:
+        job = self.train(name, **settings)
+        return self.await_job(job["follow_up"]) if job["follow_up"] else job
+
+    def decide(
+        self, name: str, states: list[str], effort: str, source: str = "eval"
+    ) -> list[dict[str, Any]]:
         decisions = []
         for start in range(0, len(states), 200):
             body = {"states": states[start : start + 200], "effort": effort, "top_k": 1}
-            answer = self.send("POST", f"/v1/environments/{name}/decisions/batch", body)
-            decisions += json.loads(answer)["decisions"]
+            answer = self.post(f"environments/{name}/decisions/batch", body | {"source": source})
+            decisions += answer["decisions"]
         return decisions
 
     def metric(self, name: str) -> float:
@@ -65,6 +94,6 @@ def running(dyad: Path, *options: str) -> Iterator[Server]:
             try:
                 if not any("is ready" in line for line in process.stdout or []):
                     raise RuntimeError("the server did not start")
-                yield Server(port, Path(folder))
+                yield Server(port, Path(folder), process.pid)
             finally:
                 process.terminate()

@@ -66,6 +66,7 @@ fn main() -> Result<()> {
         }
         Task::Bench { arguments } => {
             let python = tools::PYTHON.install(root)?.join("bin/python");
+            cmd!(sh, "{python} -m pip install --quiet -r benchmarks/requirements.txt").run()?;
             build_dyad()?;
             let mut bench = Command::new(python);
             bench.arg(root.join("benchmarks/decisions.py")).arg("--dyad").arg(dyad).args(arguments);
