@@ -83,9 +83,11 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
     cmd!(sh, "cargo fmt --manifest-path xtask/Cargo.toml --check").run()?;
     cmd!(sh, "cargo clippy {BUILD...} --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo clippy --manifest-path xtask/Cargo.toml --all-targets -- -D warnings").run()?;
-    cmd!(sh, "{python}/ruff format --check benchmarks").run()?;
-    cmd!(sh, "{python}/ruff check benchmarks").run()?;
-    cmd!(sh, "{python}/mypy --config-file benchmarks/pyproject.toml benchmarks").run()?;
+    cmd!(sh, "{python}/python -m pip install --quiet -r tests/clients/requirements.txt").run()?;
+    cmd!(sh, "{python}/ruff format --check benchmarks examples tests/clients").run()?;
+    cmd!(sh, "{python}/ruff check benchmarks examples tests/clients").run()?;
+    cmd!(sh, "{python}/mypy benchmarks examples").run()?;
+    check_typescript(sh)?;
 
     cmd!(sh, "cargo build {BUILD...} --bins").run()?;
     let forward = dyad.with_file_name("dyad-forward");
@@ -93,6 +95,16 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
     Ok(cmd!(sh, "cargo test {BUILD...}").run()?)
+}
+
+/// Also installs the packages that `tests/sdks.rs` runs.
+fn check_typescript(sh: &Shell) -> Result<()> {
+    let node = tools::NODE.install(&sh.current_dir())?.join("bin");
+    // These programs are scripts that look for `node` on the path.
+    let _path = sh.push_env("PATH", format!("{}:{}", node.display(), sh.var("PATH")?));
+    cmd!(sh, "{node}/npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier").run()?;
+    cmd!(sh, "node_modules/.bin/tsc --noEmit").run()?;
+    Ok(cmd!(sh, "node_modules/.bin/oxlint --deny-warnings examples tests/clients").run()?)
 }
 
 /// Compiles the store against a migrated database, which makes sqlx describe each query in `folder`.

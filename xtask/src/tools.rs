@@ -24,11 +24,14 @@ pub const RUNTIME: Toolset = Toolset {
     packages: &["libtorch=2.13.0=cpu_*", "postgresql=17", "redis-server=8"],
 };
 
-/// What the comparisons with `transformers` need.
+/// What the comparisons with `transformers` and the Python SDKs need.
 pub const PYTHON: Toolset = Toolset {
     name: "python",
     packages: &["python=3.12", "pytorch=2.13.0=cpu_*", "transformers=5", "ruff", "mypy", "pip"],
 };
+
+/// What the JavaScript SDKs need. It runs TypeScript as it is.
+pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=24"] };
 
 impl Toolset {
     /// Does nothing if these packages are installed already. Returns their prefix.
