@@ -1,10 +1,9 @@
 """Accuracy without examples, through HTTP, beside cosine similarity on the same rows."""
 
-import re
 from pathlib import Path
 
 import data
-from peers import SentenceEncoder
+from peers import SentenceEncoder, action_text
 from server import Server
 
 # Each set's folder, its environment's description, and whether the actions keep theirs.
@@ -12,7 +11,10 @@ CHOICES = {
     "banking77": ("banking77", "Route a bank customer's message.", False),
     "clinc150": ("clinc150", "Route a request to a virtual assistant.", False),
     "metatool": ("metatool", "Choose the tool for a request.", True),
-    "metatool-names": ("metatool", "Choose the tool for a request.", False),
+    "hint3": ("hint3_sofmattress", "Route a shopper's message.", False),
+    "snips": ("snips", "Route a request to a virtual assistant.", False),
+    "xsid_en": ("xsid_en", "Route a request to a virtual assistant.", False),
+    "seal_tools": ("seal_tools", "Choose the tool for a request.", True),
 }
 SETS = [*CHOICES, "sst2"]
 
@@ -22,11 +24,11 @@ def score(answers: list[str], labels: list[str]) -> str:
 
 
 def measure(server: Server, folder: Path, sets: list[str], rows: int) -> None:
-    print("| Set | Cosine | fast | standard |\n|---|---|---|---|")
+    print("| Set | Cosine | fast | auto | standard |\n|---|---|---|---|---|")
     encoder = SentenceEncoder()
     for name in sets:
         if name == "sst2":
-            figures = ["", "", sentiment(server, folder / name, rows)]
+            figures = ["", "", "", sentiment(server, folder / name, rows)]
         else:
             figures = choice(server, encoder, folder, name, rows)
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
@@ -40,12 +42,9 @@ def choice(server: Server, encoder: SentenceEncoder, root: Path, name: str, rows
     states, labels = data.sample(root / folder, rows)
     server.define(name, {"description": description, "actions": actions})
 
-    # The peer gets names split into words too, which helps it.
-    words = [re.sub(r"_|(?<=[a-z\d])(?=[A-Z])", " ", action["name"]) for action in actions]
-    if described:
-        words = [f"{name}: {a['description']}" for name, a in zip(words, actions, strict=True)]
-    figures = [score([actions[index]["name"] for index in encoder.nearest(states, words)], labels)]
-    for effort in ["fast", "standard"]:
+    nearest = encoder.cosines(states, list(map(action_text, actions))).argmax(1).tolist()
+    figures = [score([actions[index]["name"] for index in nearest], labels)]
+    for effort in ["fast", "auto", "standard"]:
         figures.append(score([d["action"] for d in server.decide(name, states, effort)], labels))
     return figures
 

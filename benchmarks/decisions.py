@@ -6,12 +6,18 @@ from pathlib import Path
 import accuracy
 import job_speed
 import labels
+import questions
+import retrieval
 import rewards
 import speed
 import vowpal
 from server import running
 
-LEARNING = {
+OTHERS = {
+    "questions": questions.measure,
+    "anyjev": questions.any_jev,
+    "question-speed": questions.speed,
+    "retrieval": retrieval.measure,
     "labels": labels.all_and_few,
     "new-actions": labels.new_actions,
     "blocks": labels.blocks,
@@ -25,24 +31,26 @@ LEARNING = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "speed", *LEARNING])
+    parser.add_argument("what", choices=["accuracy", "speed", *OTHERS])
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--sets", nargs="+", choices=accuracy.SETS, default=accuracy.SETS)
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--alignment", default="auto")
     parser.add_argument("--cache", help="a folder for the language model's outputs")
     parser.add_argument("--dyad", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.cache and options.what.endswith("speed"):
         parser.error("timings take no --cache")
     cache = ["--reading-cache", options.cache] if options.cache else []
-    with running(options.dyad, "--precision", options.precision, *cache) as server:
+    models = ["--precision", options.precision, "--alignment", options.alignment]
+    with running(options.dyad, *models, *cache) as server:
         if options.what == "accuracy":
             accuracy.measure(server, options.data, options.sets, options.rows)
         elif options.what == "speed":
             speed.measure(server, options.data)
         else:
-            LEARNING[options.what](server, options.data)
+            OTHERS[options.what](server, options.data)
 
 
 if __name__ == "__main__":

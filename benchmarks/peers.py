@@ -1,5 +1,8 @@
 """The same checkpoints on `transformers`."""
 
+import re
+from typing import Any
+
 import torch
 from transformers import AutoModel, AutoTokenizer
 
@@ -19,8 +22,19 @@ class SentenceEncoder:
             states = self.model(**batch).last_hidden_state
         return torch.nn.functional.normalize((states * batch.attention_mask[..., None]).sum(1))
 
-    def nearest(self, states: list[str], labels: list[str]) -> list[int]:
-        """Plain cosine similarity."""
-        targets = self.embed(labels)
-        batches = (self.embed(states[start : start + 16]) for start in range(0, len(states), 16))
-        return [index for batch in batches for index in (batch @ targets.T).argmax(1).tolist()]
+    def cosines(self, states: list[str], labels: list[str]) -> torch.Tensor:
+        rows, columns = (
+            torch.cat([self.embed(texts[start : start + 16]) for start in range(0, len(texts), 16)])
+            for texts in [states, labels]
+        )
+        return rows @ columns.T
+
+
+def words(text: str) -> str:
+    """Peers get names split into words too, which helps them."""
+    return re.sub(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])", " ", text)
+
+
+def action_text(action: dict[str, Any]) -> str:
+    description = action.get("description")
+    return words(action["name"]) + (f": {description}" if description else "")

@@ -15,6 +15,8 @@ enum Access {
     Owner,
     /// Another tenant gets an answer about its own data.
     AnyTenant,
+    /// The same, with errors in the dialect's shape.
+    Dialect,
 }
 
 const ROUTES: &[(&str, &str, Access, &str)] = &[
@@ -28,6 +30,20 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("GET", "/v1/environments/{name}/versions/{version}", Access::Owner, ""),
     ("POST", "/v1/environments/{name}/decisions", Access::Owner, r#"{"state": "Hello"}"#),
     ("POST", "/v1/environments/{name}/decisions/batch", Access::Owner, r#"{"states": ["Hello"]}"#),
+    ("POST", "/v1/decide", Access::AnyTenant, r#"{"state": "Hi", "actions": [{"name": "a"}]}"#),
+    ("GET", "/v1/models", Access::Dialect, ""),
+    (
+        "POST",
+        "/v1/systemone",
+        Access::Dialect,
+        r#"{"state": "Hi", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}}"#,
+    ),
+    (
+        "POST",
+        "/v1/decisions",
+        Access::Dialect,
+        r#"{"input": "Hi", "questions": [{"type": "predicate", "instructions": "Is it?"}]}"#,
+    ),
     ("GET", "/v1/decisions/{id}", Access::Owner, ""),
     ("POST", "/v1/feedback", Access::Owner, r#"{"decision_id": "{decision}", "reward": 1}"#),
     (
@@ -117,6 +133,13 @@ async fn every_route_refuses_the_wrong_caller() {
             send(anonymous).await.ok();
             continue;
         }
+        if access == Access::Dialect {
+            send(anonymous).await.failed(401, "", "Authorization");
+            send(&anonymous.with_key("dyad_wrong")).await.failed(401, "", "not known");
+            send(&server.operator).await.failed(403, "", "tenant");
+            send(&stranger).await.ok();
+            continue;
+        }
         send(anonymous).await.refused(401, "Authorization");
         send(&anonymous.with_key("dyad_wrong")).await.refused(401, "not known");
         let (strangers, operators) = (send(&stranger).await, send(&server.operator).await);
@@ -154,7 +177,8 @@ async fn tenants_share_no_cache_entry() {
         for _ in 0..2 {
             tenant.decide("support", json!({"state": "Hello", "effort": "standard"})).await.ok();
         }
-        assert_eq!((lookups("miss").await, lookups("hit").await), (count, count));
+        // The first decision also reads the blank state.
+        assert_eq!((lookups("miss").await, lookups("hit").await), (count, 2.0 * count));
         assert_eq!(server.actions_encoded().await, 4.0 * count);
     }
 }

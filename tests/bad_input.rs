@@ -62,7 +62,7 @@ async fn bad_requests_are_refused_with_the_cause() {
         (json!({"actions": [{"name": 1}]}), "actions[0].name"),
         (json!({"actions": [{"name": "a", "examples": [""]}]}), "examples[0]"),
         (json!({"actions": [{"name": "a"}], "exploration": 1.5}), "between 0 and 1"),
-        (json!({"actions": [{"name": "a"}], "description": "x".repeat(5000)}), "description"),
+        (json!({"actions": [{"name": "a"}], "description": "x".repeat(33_000)}), "description"),
         (json!({"type": "noul"}), "question"),
         (json!({"actions": [{"name": "a", "parameters": []}]}), "actions[0].parameters"),
         (
@@ -137,14 +137,18 @@ async fn odd_text_is_only_text() {
 }
 
 #[tokio::test]
-async fn the_longest_question_leaves_room_for_a_state() {
+async fn a_long_question_leaves_less_room_for_a_state() {
     let Server { api, .. } = &Server::start(&[]);
-    let mut definition = json!({"type": "noul", "description": "7".repeat(4000)});
-    api.define("digits", &definition).await;
-    let too_long = json!({"state": "7".repeat(5000)});
-    api.decide("digits", too_long).await.refused(422, "the limit is 41");
+    let question = |digits| json!({"type": "noul", "description": "7".repeat(digits)});
+    for (digits, words) in
+        [(4_000, "the limit is 40"), (32_000, "fills the language model's context")]
+    {
+        api.define("digits", &question(digits)).await;
+        api.decide("digits", json!({"state": "7".repeat(5000)})).await.refused(422, words);
+    }
+    let mut definition = question(32_000);
     definition["actions"] = json!([{"name": "yes", "description": "7"}, {"name": "no"}]);
-    api.put("digits", &definition).await.refused(422, "4001 bytes");
+    api.put("digits", &definition).await.refused(422, "32001 bytes");
 }
 
 #[tokio::test]

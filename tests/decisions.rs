@@ -62,8 +62,9 @@ async fn abstains_escalates_and_uses_examples() {
     api.define("support", &definition).await;
     let unrelated = json!({"state": "Name the moons of Neptune.", "effort": "fast"});
     assert_eq!(api.decide("support", unrelated.clone()).await.ok()["abstain"], true);
+    api.define("large", &many_actions(12)).await;
     assert_eq!(
-        api.decide("support", json!({"state": "My parcel is lost."})).await.ok()["effort"],
+        api.decide("large", json!({"state": "My parcel is lost."})).await.ok()["effort"],
         "fast"
     );
 

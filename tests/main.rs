@@ -3,17 +3,22 @@
 #![expect(clippy::unwrap_used, clippy::print_stderr, reason = "helpers behave as tests do")]
 
 mod access;
+mod alignment;
 mod bad_input;
+mod complaints;
 mod consistency;
 mod decisions;
+mod dialects;
 mod environments;
 mod eval;
 mod feedback;
+mod inline;
 mod lifecycle;
 mod migrations;
 mod promotion;
 mod replays;
 mod row_security;
+mod sdks;
 mod separate_services;
 mod support;
 mod training;

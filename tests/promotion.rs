@@ -148,7 +148,7 @@ async fn without_exploration_a_canary_decides() {
         Vec::from_iter(decisions.iter().map(|decision| decision["adapter"] == job["adapter"]))
     };
     let tried = adapters("live").await;
-    assert!((25..80).contains(&tried.iter().filter(|tried| **tried).count()));
+    assert!((70..130).contains(&tried.iter().filter(|tried| **tried).count()));
     assert_eq!(adapters("live").await, tried);
     assert_eq!(adapters("eval").await, [false; 200]);
 

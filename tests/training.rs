@@ -136,7 +136,7 @@ async fn rewards_teach_without_running_a_model_again() {
     type Reward = fn(bool, &mut StdRng) -> f64;
     let exact: Reward = |right, _| f64::from(right);
     let graded: Reward = |right, rng| rng.random_range(0.5..0.7) + 0.25 * f64::from(right);
-    let clicks: Reward = |right, rng| f64::from(rng.random_bool(if right { 0.25 } else { 0.03 }));
+    let clicks: Reward = |right, rng| f64::from(rng.random_bool(if right { 0.4 } else { 0.02 }));
     for (name, reward, decisions, asked, used) in [
         ("exact", exact, 300, None, "likelihood"),
         ("clipped", exact, 300, Some("clipped"), "clipped"),

@@ -2,6 +2,7 @@ mod client;
 pub mod learning;
 mod server;
 mod services;
+pub mod systemone;
 
 use std::time::{Duration, Instant};
 

@@ -68,14 +68,19 @@ fn main() -> Result<()> {
                     cached = request
                         .prefixes
                         .iter()
-                        .map(|tokens| decoder.prefill(tokens))
+                        .map(|tokens| {
+                            // In two steps, as for a state that several questions share.
+                            let (first, rest) = tokens.split_at(tokens.len() / 2);
+                            let first = decoder.prefill(None, first, &|| true)?;
+                            decoder.prefill(Some(&first), rest, &|| true)
+                        })
                         .collect::<Result<_>>()?;
                     cached_tokens = request.prefixes;
                 }
                 let pairs = cached.iter().cycle().zip(&request.sequences);
                 let batch: Vec<_> =
                     pairs.map(|(prefix, tokens)| Continuation { prefix, tokens }).collect();
-                timed(|| decoder.last_states(&batch))
+                timed(|| decoder.last_states(&batch, &|| true))
             })
         }
     })

@@ -30,6 +30,8 @@ enum Command {
     Up(up::Options),
     /// Score a labelled file against a running server
     Eval(eval::Options),
+    /// Align a backbone, so that it decides well before any training
+    Align(dyad_align::Options),
     /// Run the public API alone
     Gateway(dyad_gateway::Options),
     /// Run the registry alone
@@ -53,6 +55,9 @@ fn run(arguments: Arguments) -> Result<()> {
         match arguments.command {
             Command::Up(options) => up::run(options).await,
             Command::Eval(options) => eval::run(options).await,
+            Command::Align(options) => {
+                dyad_align::run(options).await.map(|report| print!("{report}"))
+            }
             Command::Gateway(options) => dyad_gateway::run(options).await,
             Command::Registry(options) => dyad_registry::run(options).await,
             Command::Scoring(options) => dyad_scoring::run(options).await,

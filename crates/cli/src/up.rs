@@ -91,7 +91,7 @@ async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Route
         blobs: blobs.clone(),
         scoring: scoring.clone(),
     };
-    dyad_finetune::start(finetune, &options.models.sentence_model).await?;
+    dyad_finetune::start(finetune, &options.models.backbone.sentence_model).await?;
 
     // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
     let (tenant, key_hash) = (TenantId::derive("first tenant"), hash_key(&credentials.api_key));

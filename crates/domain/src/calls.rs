@@ -1,6 +1,7 @@
 //! The calls that services make to each other.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,7 @@ calls! {
     GetEnvironment { tenant: TenantId, name: EnvironmentName } -> Environment;
     ListEnvironments { tenant: TenantId, after: Option<EnvironmentName>, limit: u16 } -> Vec<EnvironmentSummary>;
     GetVersion { tenant: TenantId, name: EnvironmentName, version: i32 } -> Version;
+    FindServed { tenant: TenantId, name: EnvironmentName } -> Option<Served>;
     /// Waits a while for a new environment's first version.
     GetServed { tenant: TenantId, name: EnvironmentName } -> Served;
     /// What decides a request that names its own version or adapter.
@@ -73,20 +75,18 @@ calls! {
     Encode { key: DefinitionKey, definition: Arc<Definition>, adapter: Vec<AdapterFile> } -> bool;
     GetUntrained { key: DefinitionKey, definition: Arc<Definition> } -> Untrained;
     GetProgress { key: DefinitionKey } -> Option<Progress>;
-    /// Answers `None` when scoring does not hold the definition and it was not sent.
+    /// Answers `None` when scoring does not hold one of the definitions and it was not sent.
     Score {
-        key: DefinitionKey,
-        definition: Option<Arc<Definition>>,
-        /// Empty for the untrained model. Scoring takes the file that was made for its model.
-        adapter: Vec<AdapterFile>,
+        tenant: TenantId,
         purpose: Purpose,
         states: Vec<StateText>,
-        /// Ascending positions in the definition.
-        allowed: Option<Vec<usize>>,
+        /// What they share of a state's computation is done once.
+        questions: Vec<Question>,
         effort: Effort,
-        top_k: usize,
         truncate: bool,
-    } -> Option<Scores>;
+        /// How long the caller will wait.
+        patience: Option<Duration>,
+    } -> Option<Scoresheet>;
 }
 
 /// What an edit requires of the environment's latest version.
@@ -126,7 +126,6 @@ pub struct Pin {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Served {
     pub environment: EnvironmentId,
-
     pub version: i32,
     pub digest: Digest,
     /// One file for each model that the adapter was trained for.
@@ -191,6 +190,35 @@ pub struct StateText {
     pub known: StateVectors,
 }
 
+/// With `several`, the chance from which an action is chosen.
+pub const CHOSEN: f64 = 0.5;
+
+/// One policy, put to some of a call's states.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    /// Of the definition.
+    pub digest: Digest,
+    pub definition: Option<Arc<Definition>>,
+    /// It came with the request and may never come again, so nothing of it goes into Redis.
+    pub inline: bool,
+    /// Empty for the untrained model. Scoring takes the file that was made for its model.
+    pub adapter: Vec<AdapterFile>,
+    /// Places in the call's list.
+    pub states: Vec<usize>,
+    /// Ascending positions in the definition.
+    pub allowed: Option<Vec<usize>>,
+    pub top_k: usize,
+    /// Also give each action's own chance of being wanted.
+    pub several: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scoresheet {
+    pub questions: Vec<Scores>,
+    /// What the two networks read, without the prompts' cached beginnings.
+    pub tokens: usize,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scores {
     /// Also names the sentence block of stored vectors.
@@ -212,6 +240,10 @@ pub struct Scored {
     pub truncated: bool,
     /// The language model should have been asked, and [`Purpose::Recall`] forbade it.
     pub incomplete: bool,
+    /// It should have been asked, and would have taken too long.
+    pub hurried: bool,
+    /// Where the question is for several actions: the likeliest, each with its own chance.
+    pub chances: Option<Vec<(usize, f64)>>,
     /// Those that were not known.
     pub vectors: StateVectors,
 }

@@ -63,6 +63,15 @@ pub struct Decision {
     /// The end of the state was not read, as the request allowed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// The language model was left out, because it would have taken too long.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hurried: bool,
+    /// With `several`: the actions that are more likely wanted than not, the likeliest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen: Option<Vec<String>>,
+    /// With `several`: each action's own chance of being wanted. They need not sum to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chances: Option<IndexMap<String, f64>>,
 }
 
 /// A decision as the log keeps it.
@@ -71,7 +80,8 @@ pub struct LoggedDecision {
     #[serde(flatten)]
     pub decision: Decision,
     pub created_at: DateTime<Utc>,
-    pub environment: String,
+    /// Null for an inline question that has had no feedback.
+    pub environment: Option<String>,
     pub state: State,
     pub action_id: ActionId,
     /// The probability with which the action was taken, exploration included.

@@ -35,6 +35,15 @@ impl Distribution {
         entries
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.0.iter().copied()
+    }
+
+    /// Other numbers for the same actions, which need not sum to 1.
+    pub fn map(&self, value: impl Fn(usize, f64) -> f64) -> Self {
+        Self(self.0.iter().map(|&(position, p)| (position, value(position, p))).collect())
+    }
+
     /// 0 for an action that is not allowed.
     pub fn probability(&self, position: usize) -> f64 {
         let found = self.0.binary_search_by_key(&position, |entry| entry.0);

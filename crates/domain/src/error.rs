@@ -18,6 +18,10 @@ pub enum ErrorKind {
     Outdated,
     TooLarge,
     Invalid,
+    /// For the model's context, or for the time that the caller has.
+    TooManyTokens,
+    /// The request is well formed, and asks for what Dyad cannot do.
+    Unsupported,
     Overloaded,
     Unavailable,
     Internal,

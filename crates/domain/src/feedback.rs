@@ -2,12 +2,14 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use crate::DecisionId;
+use crate::{DecisionId, EnvironmentName};
 
 /// What came of a decision.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Feedback {
     pub decision_id: DecisionId,
+    /// The environment that learns from it.
+    pub environment: EnvironmentName,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
     /// Null when no action fits, and absent when it was not given.

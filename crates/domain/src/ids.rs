@@ -85,3 +85,22 @@ id!(ObservationId, "obs_");
 id!(JobId, "job_");
 id!(AdapterId, "ada_");
 id!(CanaryId, "can_");
+
+impl ActionId {
+    /// The id of an inline action: the same in every request, and as old as can be.
+    pub(crate) fn of_inline(name: &str) -> Self {
+        Self(Uuid::from_u128(Self::derive(name).0.as_u128() >> 48))
+    }
+}
+
+impl DecisionId {
+    /// The id of one of a request's answers, so that feedback finds it without a table.
+    pub fn of_answer(request: Uuid, question: &str) -> Self {
+        Self(Uuid::from_u128(request.as_u128() ^ u128::from(Digest::of(question).number() >> 2)))
+    }
+
+    /// Undoes [`Self::of_answer`].
+    pub fn request(self, question: &str) -> Uuid {
+        Self::of_answer(self.0, question).0
+    }
+}

@@ -27,7 +27,7 @@ impl Default for JobSettings {
             objective: None,
             language: true,
             low_rank: false,
-            canary_share: 0.25,
+            canary_share: 0.5,
         }
     }
 }

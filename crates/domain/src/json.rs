@@ -22,6 +22,12 @@ impl AnyJson {
     }
 }
 
+impl From<Value> for AnyJson {
+    fn from(value: Value) -> Self {
+        Self(serde_json::value::to_raw_value(&value).expect("a value is JSON"))
+    }
+}
+
 impl PartialEq for AnyJson {
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str()

@@ -21,7 +21,7 @@ mod vectors;
 pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
 pub use decision::{Decision, Effort, LoggedDecision, Source};
 pub use definition::{
-    Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Kind, Retrain,
+    Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Inline, Kind, Retrain,
 };
 pub use digest::Digest;
 pub use distribution::{Distribution, Draw};

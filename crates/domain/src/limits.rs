@@ -6,8 +6,7 @@ pub const DEFINITION_BODY_BYTES: usize = 64 << 20;
 pub const BODY_BYTES: usize = 8 << 20;
 pub const ACTIONS: usize = 100_000;
 pub const NAME_BYTES: usize = 255;
-/// Leaves about half of an 8,192-token context for the state, whatever the text.
-pub const ENVIRONMENT_DESCRIPTION_BYTES: usize = 4_000;
+pub const ENVIRONMENT_DESCRIPTION_BYTES: usize = 32_000;
 pub const ACTION_TEXT_BYTES: usize = 32_000;
 pub const PARAMETERS_BYTES: usize = 64_000;
 pub const EXAMPLES: usize = 100;
@@ -17,6 +16,13 @@ pub const BATCH_STATES: usize = 1_000;
 pub const METADATA_BYTES: usize = 16_000;
 /// States times listed actions, in one answer.
 pub const LISTED_PROBABILITIES: usize = 1_000_000;
+
+pub const DIALECT_BODY_BYTES: usize = 32 << 20;
+pub const QUESTIONS: usize = 1_000;
+/// Each answer is logged with its state, so this limits the state's size times the questions.
+pub const LOGGED_STATE_BYTES: usize = 32 << 20;
+/// Of one tenant: the environments that feedback has made of inline questions.
+pub const QUESTION_ENVIRONMENTS: i64 = 10_000;
 
 pub const IMPORT_BODY_BYTES: usize = 64 << 20;
 pub const IMPORT_ROWS: usize = 100_000;

@@ -12,19 +12,25 @@ use crate::{AnyJson, Error, Result};
 pub struct State(pub AnyJson);
 
 impl State {
-    /// The text that the models read. JSON becomes `key: value` lines, in the order given.
+    /// The text that the models read.
     pub fn text(&self, field: &str) -> Result<String> {
-        let mut text = String::new();
-        write_value(&self.0.parse(), &mut text);
+        let text = self.0.to_lines();
         check_size(field, text.len(), STATE_BYTES, "bytes")?;
-        let text = text.replace("\r\n", "\n");
-        match text.trim_matches(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}') {
-            "" => Err(Error::invalid(
-                field,
-                format!("`{field}` is empty. Send the text or JSON to decide on."),
-            )),
-            text => Ok(text.to_owned()),
+        if text.is_empty() {
+            let detail = format!("`{field}` is empty. Send the text or JSON to decide on.");
+            return Err(Error::invalid(field, detail));
         }
+        Ok(text)
+    }
+}
+
+impl AnyJson {
+    /// A string's own text, or `key: value` lines in the order given.
+    pub fn to_lines(&self) -> String {
+        let mut text = String::new();
+        write_value(&self.parse(), &mut text);
+        let padding = |c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}';
+        text.replace("\r\n", "\n").trim_matches(padding).into()
     }
 }
 

@@ -8,11 +8,13 @@ use dyad_domain::{CanaryStatus, Tally};
 
 use crate::evidence::{CONVINCING, WORRYING, mean, wealth};
 
-/// A canary that shows little promise by now makes way for a newer one.
-const FAIR_HEARING: usize = 1_000;
+/// A canary that shows little promise makes way for a newer one after this share of all the feedback.
+/// Early on, the next is likely far better. Later gains are small, and take longer to show.
+const HEARING_SHARE: usize = 8;
+const HEARINGS: [usize; 2] = [300, 4_000];
+/// With this much evidence, it gets this many times as long.
 const PROMISING: f64 = 3.0;
-/// A promising one makes way here.
-const LONG_HEARING: usize = 4_000;
+const PATIENCE: usize = 4;
 const LAST_HEARING: usize = 50_000;
 const LONG_DAYS: i64 = 14;
 
@@ -29,7 +31,8 @@ pub struct Trial<'a> {
     pub outcomes: &'a [Outcome],
     pub share: f64,
     pub days: i64,
-    pub successor_waits: bool,
+    /// If a newer candidate waits: how much feedback the environment has.
+    pub successor: Option<usize>,
 }
 
 impl Trial<'_> {
@@ -54,16 +57,15 @@ impl Trial<'_> {
             incumbent_reward: reward(false),
             evidence: wealth(gains(), floor(centre)),
         };
-        let heard =
-            tally.judged >= if tally.evidence < PROMISING { FAIR_HEARING } else { LONG_HEARING };
+        let heard = self.successor.is_some_and(|feedback| {
+            let hearing = (feedback / HEARING_SHARE).clamp(HEARINGS[0], HEARINGS[1]);
+            tally.judged >= hearing * if tally.evidence < PROMISING { 1 } else { PATIENCE }
+        });
         let status = if tally.evidence >= CONVINCING {
             CanaryStatus::Promoted
         } else if wealth(gains().map(|gain| -gain), floor(1.0 - centre)) >= WORRYING {
             CanaryStatus::Rejected
-        } else if self.successor_waits && heard
-            || tally.judged >= LAST_HEARING
-            || self.days >= LONG_DAYS
-        {
+        } else if heard || tally.judged >= LAST_HEARING || self.days >= LONG_DAYS {
             CanaryStatus::Inconclusive
         } else {
             CanaryStatus::Running

@@ -2,8 +2,8 @@
 
 #![expect(clippy::print_stdout, reason = "the figures are quoted in docs/benchmarks.md")]
 
-use dyad_domain::CanaryStatus;
 use dyad_domain::report::Verdict;
+use dyad_domain::{CanaryStatus, JobSettings};
 use dyad_learn::canary::{Outcome, Trial};
 use dyad_learn::gate::{Evidence, Pair, is_fair_sample};
 use dyad_learn::off_policy::{Choice, Explored, estimate};
@@ -57,15 +57,14 @@ fn canary_promotes(
     reported: fn(f64) -> bool,
     rng: &mut StdRng,
 ) -> bool {
-    let (mut outcomes, share) = (Vec::new(), 0.25);
+    let (mut outcomes, share) = (Vec::new(), JobSettings::default().canary_share);
     for decision in 1..=decisions {
         let (policies, by_canary) = (actions(world, rng), rng.random_bool(share));
         let reward = f64::from(policies[usize::from(by_canary)] == 0);
         let outcome = Outcome { by_canary, differs: policies[0] != policies[1], reward };
         outcomes.extend(reported(reward).then_some(outcome));
         if decision % 20 == 0 {
-            match (Trial { outcomes: &outcomes, share, days: 0, successor_waits: false }).judge().0
-            {
+            match (Trial { outcomes: &outcomes, share, days: 0, successor: None }).judge().0 {
                 CanaryStatus::Running => {}
                 status => return status == CanaryStatus::Promoted,
             }

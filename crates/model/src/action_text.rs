@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
-use dyad_domain::{Action, AnyJson};
+use clap::ValueEnum;
+use dyad_domain::{Action, AnyJson, Definition, Kind};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 /// `getCardPIN` and `get_card_pin` both become `get card pin`.
 pub(crate) fn spoken(name: &str) -> String {
@@ -37,9 +40,45 @@ pub fn summary(action: &Action) -> String {
     text
 }
 
-/// All that an action's sentence vector depends on: its summary and its examples.
-pub fn action_texts(action: &Action) -> Vec<String> {
-    std::iter::once(summary(action)).chain(action.examples.iter().cloned()).collect()
+/// All that an action's sentence vector depends on: its summary and its examples. A `yes` stands
+/// for its question.
+pub fn action_texts(definition: &Definition, action: &Action) -> Vec<String> {
+    let own = match (definition.kind, action.name.as_str()) {
+        (Kind::Noul, "yes") => {
+            format!(
+                "{} {}",
+                definition.description,
+                action.description.as_deref().unwrap_or_default()
+            )
+        }
+        _ => summary(action),
+    };
+    std::iter::once(own).chain(action.examples.iter().cloned()).collect()
+}
+
+/// How the aligned action encoder is shown an action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+pub enum Descriptions {
+    /// A line of words
+    Natural,
+    /// The JSON of an MCP tool
+    Mcp,
+}
+
+impl Descriptions {
+    pub fn of(self, action: &Action) -> String {
+        if self == Self::Natural {
+            return summary(action);
+        }
+        let mut tool = json!({"name": action.name});
+        if let Some(description) = &action.description {
+            tool["description"] = json!(description);
+        }
+        if let Some(parameters) = &action.parameters {
+            tool["inputSchema"] = parameters.parse();
+        }
+        tool.to_string()
+    }
 }
 
 #[cfg(test)]

@@ -1,17 +1,15 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use dyad_domain::Digest;
+use dyad_domain::{Definition, Digest};
 
 use crate::checkpoint::Checkpoint;
 use crate::language::LanguageModel;
 use crate::networks::Decoder;
-use crate::{Prompt, Runtime, SentenceEncoder, quoting};
+use crate::{Alignment, Prompt, Runtime, SentenceEncoder, Wording, quoting};
 
-/// Raise this with any change to prompts, texts or pooling that changes a vector.
+/// Raise this with any change that gives a text, under the same prompt, another vector.
 const FEATURE_FORMAT: u32 = 1;
-
-pub const DEFAULT_SENTENCE_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 /// The files, beside its weights, that are read from a language model's folder if they exist.
 pub const LANGUAGE_FILES: &[&str] =
@@ -26,23 +24,45 @@ pub struct Backbone {
     pub(crate) language: LanguageModel,
     /// The digest of all that shapes a vector. Vectors with different ones are never mixed.
     pub features: Digest,
+    /// The same but for the arithmetic, which an alignment does not depend on.
+    pub digest: Digest,
+    pub alignment: Option<Alignment>,
 }
 
 impl Backbone {
-    pub fn load(language: &Path, sentence: &Path, runtime: Runtime) -> Result<Self> {
+    /// `alignment` is `auto`, `none` or a file.
+    pub fn load(
+        language: &Path,
+        sentence: &Path,
+        runtime: Runtime,
+        alignment: &str,
+    ) -> Result<Self> {
         let language_files = Checkpoint::open(language)?;
         let sentence = SentenceEncoder::load(sentence, runtime)?;
+        let files = language_files.digest(LANGUAGE_FILES)?;
+        let digest = Digest::of(&(FEATURE_FORMAT, files, sentence.digest));
         Ok(Self {
+            alignment: Alignment::load(alignment, digest)?,
             language: LanguageModel::load(&language_files, runtime)
                 .with_context(|| format!("cannot load the model in {}", language.display()))?,
-            features: Digest::of(&(
-                FEATURE_FORMAT,
-                runtime.arithmetic(),
-                language_files.digest(LANGUAGE_FILES)?,
-                sentence.digest,
-            )),
+            features: Digest::of(&(FEATURE_FORMAT, runtime.arithmetic(), files, sentence.digest)),
+            digest,
             sentence,
         })
+    }
+
+    pub fn wording(&self, definition: &Definition) -> Result<Wording> {
+        self.language.wording(definition)
+    }
+
+    /// The prompts' beginnings that are the same for every tenant, the one for `noul` first.
+    pub fn common_prefixes(&self) -> &[Vec<u32>; 2] {
+        &self.language.common_prefixes
+    }
+
+    /// A state that says nothing.
+    pub fn blank_state(&self) -> &[u32] {
+        &self.language.blank_state
     }
 
     /// Names the language block of vectors that were read with `prompt`.
@@ -54,20 +74,32 @@ impl Backbone {
         &*self.language.decoder
     }
 
-    /// At most `room` of a state's tokens, to go between a [`Prompt`]'s two parts, and how
-    /// many the state has in all.
-    pub fn state_tokens(&self, text: &str, room: usize) -> Result<(Vec<u32>, usize)> {
-        // The model leans to what it read last, which in an email is the oldest message.
-        let (mut background, mut own) = match quoting::split(text) {
+    pub fn state_tokens(&self, text: &str) -> Result<StateTokens> {
+        let (background, own) = match quoting::split(text) {
             Some((background, own)) => (
                 self.language.after_space(&(background + "\n\nThe latest message:"))?,
                 self.language.after_space(&own)?,
             ),
             None => (Vec::new(), self.language.after_space(text)?),
         };
-        let total = background.len() + own.len();
-        own.truncate(room);
-        background.truncate(room - own.len());
-        Ok(([background, own].concat(), total))
+        Ok(StateTokens { background, own })
+    }
+}
+
+/// A state as the language model reads it, between a [`Prompt`]'s two parts.
+pub struct StateTokens {
+    background: Vec<u32>,
+    own: Vec<u32>,
+}
+
+impl StateTokens {
+    pub fn count(&self) -> usize {
+        self.background.len() + self.own.len()
+    }
+
+    /// The history goes first, because the model leans to what it read last. It is also cut first.
+    pub fn within(&self, room: usize) -> Vec<u32> {
+        let own = &self.own[..self.own.len().min(room)];
+        [&self.background[..self.background.len().min(room - own.len())], own].concat()
     }
 }

@@ -3,28 +3,36 @@
 
 mod action_text;
 mod adapter;
+mod alignment;
 mod backbone;
 mod backend;
 pub mod checkpoint;
 pub mod hub;
 mod language;
+mod lexicon;
+mod minimise;
 pub mod networks;
+mod options;
 mod policy;
 mod quoting;
 mod runtime;
 mod sentence;
 mod tokens;
+mod weights_file;
 
-pub use action_text::{action_texts, summary};
+pub use action_text::{Descriptions, action_texts, summary};
 pub use adapter::{Adapter, AdapterSettings};
-pub use backbone::{Backbone, DEFAULT_SENTENCE_MODEL, LANGUAGE_FILES, SENTENCE_FILES};
+pub use alignment::{Alignment, AlignmentSettings, Terms};
+pub use backbone::{Backbone, LANGUAGE_FILES, SENTENCE_FILES, StateTokens};
 pub use dyad_kernels::Matrix;
-pub use language::Prompt;
-pub use policy::{
-    Calibration, NEWCOMER_START_WEIGHT, Policy, SentenceView, Standing, newcomer_lifts,
-};
+pub use language::{Layout, Prompt, Wording};
+pub use lexicon::{Lexicon, Stems};
+pub use minimise::minimise;
+pub use options::{BackboneOptions, DEFAULT_SENTENCE_MODEL};
+pub use policy::{Calibration, Policy, SentenceView, Standing, lean_on_text, newcomer_lifts};
 pub use runtime::{Device, Precision, Runtime};
 pub use sentence::{
-    ActionTokens, Passages, Pooling, SentenceEncoder, project, to_matrix, to_tensor, to_values,
-    unit_rows,
+    ActionTokens, Passages, Pooling, SentenceEncoder, clauses, project, to_matrix, to_tensor,
+    to_values, unit_rows,
 };
+pub use tch::Tensor;

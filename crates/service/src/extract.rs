@@ -1,6 +1,7 @@
 //! Extractors that refuse with a problem document which names the field.
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header::CONTENT_ENCODING;
 use axum::http::request::Parts;
 use dyad_domain::{Error, ErrorKind, limits};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -16,6 +17,9 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        // The gateway takes this header off when it has undone the compression.
+        let compressed =
+            request.headers().get(CONTENT_ENCODING).is_some_and(|name| name != "identity");
         let body = Limited::new(request.into_body(), LIMIT).collect().await.map_err(|error| {
             if error.is::<LengthLimitError>() {
                 Error::new(
@@ -26,6 +30,11 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T
                 Error::new(ErrorKind::Malformed, format!("The body could not be read: {error}."))
             }
         })?;
+        if compressed {
+            let detail =
+                "This `Content-Encoding` is not supported. Use `zstd`, `gzip` or `deflate`.";
+            return Err(Error::new(ErrorKind::Unsupported, detail).at("Content-Encoding").into());
+        }
         Ok(Self(parse(&body.to_bytes())?))
     }
 }

@@ -12,4 +12,4 @@ pub use process::{
     LogOptions, answer_while_starting, exit_code, listen, parse_secret, serve, start_process,
     stop_signal,
 };
-pub use telemetry::{metrics, observed};
+pub use telemetry::{REQUEST_ID_HEADER, current_request_id, metrics, observed};

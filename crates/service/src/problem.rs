@@ -39,7 +39,7 @@ impl From<ProblemDocument> for Error {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Error { kind, detail, field, cause } = self.0;
+        let Error { kind, detail, field, cause } = self.0.clone();
         if let Some(cause) = cause {
             tracing::error!(?kind, "{cause:#}");
         }
@@ -64,6 +64,8 @@ impl IntoResponse for Problem {
         response
             .headers_mut()
             .extend(hint.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        // For routes that have an error shape of their own.
+        response.extensions_mut().insert(self.0);
         response
     }
 }
@@ -78,7 +80,9 @@ fn status_of(kind: ErrorKind) -> StatusCode {
         ErrorKind::Conflict => StatusCode::CONFLICT,
         ErrorKind::Outdated => StatusCode::PRECONDITION_FAILED,
         ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        ErrorKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+        ErrorKind::Invalid | ErrorKind::TooManyTokens | ErrorKind::Unsupported => {
+            StatusCode::UNPROCESSABLE_ENTITY
+        }
         ErrorKind::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,

@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::Problem;
 
-pub(crate) const REQUEST_ID_HEADER: &str = "x-request-id";
+pub const REQUEST_ID_HEADER: &str = "x-request-id";
 
 tokio::task_local! {
     static REQUEST_ID: Uuid;
@@ -29,8 +29,8 @@ static REQUEST_SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
 });
 
 /// The id of the request being served, or a new one for background work.
-pub(crate) fn current_request_id() -> String {
-    REQUEST_ID.try_get().unwrap_or_else(|_| Uuid::now_v7()).to_string()
+pub fn current_request_id() -> Uuid {
+    REQUEST_ID.try_get().unwrap_or_else(|_| Uuid::now_v7())
 }
 
 /// This process's metrics, in Prometheus's text format.
@@ -73,5 +73,8 @@ async fn observe(service: &'static str, request: Request, next: Next) -> Respons
     let (status, seconds) = (response.status(), start.elapsed().as_secs_f64());
     REQUEST_SECONDS.with_label_values(&[service, route, status.as_str()]).observe(seconds);
     tracing::debug!(parent: &span, status = status.as_u16(), seconds, "answered");
+    if response.headers().contains_key(REQUEST_ID_HEADER) {
+        return response;
+    }
     ([(REQUEST_ID_HEADER, id.to_string())], response).into_response()
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use dyad_domain::calls::{DefinitionKey, Purpose, Score, Scored, StateText};
+use dyad_domain::calls::{self, DefinitionKey, Purpose, Score, Scored, Scores, StateText};
 use dyad_domain::{
     AdapterFile, AdapterId, Definition, Digest, Effort, EnvironmentId, Error, Floats,
     ObservationId, Result, StateVectors,
@@ -37,7 +37,7 @@ pub(crate) struct Question<'a> {
 pub(crate) struct Asker<'a> {
     service: &'a Finetune,
     scope: &'a Scope,
-    call: Score,
+    files: Vec<AdapterFile>,
     /// The adapter that answers.
     pub(crate) adapter: Option<AdapterId>,
     /// The sentence block and the language block.
@@ -54,29 +54,41 @@ impl<'a> Asker<'a> {
         scope: &'a Scope,
         adapter: Vec<AdapterFile>,
     ) -> Result<Self> {
-        let call = Score {
-            key: scope.key,
-            definition: None,
-            adapter,
-            purpose: Purpose::Recall,
-            states: Vec::new(),
-            allowed: None,
-            effort: Effort::Fast,
+        let (files, blocks) = (adapter, [scope.key.digest; 2]);
+        let asker = Self { service, scope, files, adapter: None, blocks };
+        let (effort, purpose) = (Effort::Fast, Purpose::Recall);
+        let nothing = Question { states: Vec::new(), allowed: None, effort, purpose };
+        let Scores { features, language_block, adapter, .. } = asker.score(&nothing).await?;
+        Ok(Self { adapter, blocks: [features, language_block], ..asker })
+    }
+
+    async fn score(&self, asked: &Question<'_>) -> Result<Scores> {
+        let Scope { key, definition, .. } = self.scope;
+        let question = calls::Question {
+            digest: key.digest,
+            definition: Some(definition.clone()),
+            inline: false,
+            adapter: self.files.clone(),
+            states: (0..asked.states.len()).collect(),
+            allowed: asked.allowed.map(Vec::from),
             top_k: 1,
-            truncate: true,
+            several: false,
         };
-        let scores = service.scoring.score(call.clone(), &scope.definition).await?;
-        let (adapter, blocks) = (scores.adapter, [scores.features, scores.language_block]);
-        Ok(Self { service, scope, call, adapter, blocks })
+        let call = Score {
+            tenant: key.tenant,
+            purpose: asked.purpose,
+            states: self.with_vectors(&asked.states).await?,
+            questions: vec![question],
+            effort: asked.effort,
+            truncate: true,
+            patience: None,
+        };
+        Ok(self.service.scoring.score(call).await?.questions.remove(0))
     }
 
     pub(crate) async fn ask(&self, question: Question<'_>) -> Result<Vec<Scored>> {
-        let Question { states, allowed, effort, purpose } = question;
-        let Scope { environment, key, definition } = self.scope;
-        let texts = self.with_vectors(&states).await?;
-        let allowed = allowed.map(Vec::from);
-        let call = Score { states: texts, allowed, effort, purpose, ..self.call.clone() };
-        let mut scores = self.service.scoring.score(call, definition).await?;
+        let Scope { environment, key, .. } = self.scope;
+        let (mut scores, states) = (self.score(&question).await?, question.states);
         if scores.features != self.blocks[0] {
             return Err(changed("The model"));
         }

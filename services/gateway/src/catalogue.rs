@@ -5,8 +5,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dyad_domain::calls::{DefinitionKey, GetPinned, GetServed, GetVersion, Pin, Served};
-use dyad_domain::{ActionId, Definition, EnvironmentId, EnvironmentName, Error, Result, TenantId};
+use dyad_domain::calls::{
+    DefinitionKey, FindServed, GetPinned, GetServed, GetVersion, Pin, Served,
+};
+use dyad_domain::{
+    ActionId, Definition, EnvironmentId, EnvironmentName, Error, Inline, Result, TenantId,
+};
 use dyad_service::rpc::Client;
 use dyad_store::{EnvironmentChanged, TenantTx};
 use futures::StreamExt;
@@ -17,6 +21,7 @@ use moka::policy::EvictionPolicy;
 const SERVED_LIFETIME: Duration = Duration::from_secs(3);
 /// Outlasts any lookup that began before a change.
 const CHANGE_LIFETIME: Duration = Duration::from_secs(60);
+const INLINE_QUESTIONS: u64 = 100_000;
 const DEFINITIONS_BYTES: u64 = 512 << 20;
 
 /// A definition whose actions can be found by name.
@@ -26,7 +31,7 @@ pub(crate) struct IndexedDefinition {
 }
 
 impl IndexedDefinition {
-    fn new(definition: Arc<Definition>) -> Self {
+    pub(crate) fn new(definition: Arc<Definition>) -> Self {
         let positions =
             definition.actions.iter().map(|action| action.name.clone()).zip(0..).collect();
         Self { definition, positions }
@@ -67,6 +72,8 @@ pub(crate) struct Catalogue {
     /// slow lookup from before a change cannot bring the old answer back.
     changes: Cache<Environment, Instant>,
     served: Cache<(Environment, Option<Instant>, Pin), Arc<Served>>,
+    /// The same for inline questions, most of which have no environment.
+    adopted: Cache<(Environment, Option<Instant>), Option<Arc<Served>>>,
     definitions: Cache<DefinitionKey, Arc<IndexedDefinition>>,
 }
 
@@ -81,7 +88,9 @@ impl Catalogue {
             .build();
         let served = Cache::builder().time_to_live(SERVED_LIFETIME).build();
         let changes = Cache::builder().time_to_live(CHANGE_LIFETIME).build();
-        let catalogue = Arc::new(Self { registry, changes, served, definitions });
+        let adopted =
+            Cache::builder().time_to_live(SERVED_LIFETIME).max_capacity(INLINE_QUESTIONS).build();
+        let catalogue = Arc::new(Self { registry, changes, served, adopted, definitions });
         tokio::spawn(catalogue.clone().follow_changes(cache));
         catalogue
     }
@@ -107,6 +116,26 @@ impl Catalogue {
         let key = DefinitionKey { tenant, digest: served.digest };
         let definition = self.definition(key, name, served.version).await?;
         Ok((served, definition))
+    }
+
+    /// The environment that feedback has made of the question, if it can answer it.
+    pub(crate) async fn adopted(
+        &self,
+        tenant: TenantId,
+        question: &Inline,
+    ) -> Result<Option<(Arc<Served>, Arc<IndexedDefinition>)>> {
+        let name = question.name();
+        let environment = (tenant, name.clone());
+        let changed = self.changes.get(&environment).await;
+        let lookup = async {
+            let found = self.registry.call(&FindServed { tenant, name: name.clone() }).await?;
+            Ok::<_, Error>(found.map(Arc::new))
+        };
+        let served = self.adopted.try_get_with((environment, changed), lookup).await;
+        let Some(served) = served.map_err(Arc::unwrap_or_clone)? else { return Ok(None) };
+        let key = DefinitionKey { tenant, digest: served.digest };
+        let indexed = self.definition(key, &name, served.version).await?;
+        Ok(question.is_answered_by(&indexed.definition).then_some((served, indexed)))
     }
 
     /// A version's definition, or the latest, whether it is served or not.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
-use dyad_domain::calls::{CheckRegistry, Service};
+use dyad_domain::calls::{CheckRegistry, FindServed, Service};
 use dyad_service::rpc::{Client, SecretOptions, Server, ServiceSecret, Url};
 use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
 use tokio::sync::Notify;
@@ -60,6 +60,9 @@ pub fn start(database: Database, cache: Cache, scoring: Client, secret: ServiceS
         .on(environments::get)
         .on(environments::list)
         .on(environments::version)
+        .on(|registry, FindServed { tenant, name }| async move {
+            registry.database.tenant(tenant).await?.served(&name).await
+        })
         .on(environments::served)
         .on(adapters::pinned)
         .on(adapters::change)

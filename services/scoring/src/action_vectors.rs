@@ -1,47 +1,86 @@
-//! Actions' vectors: from Redis, else by encoding them.
+//! Actions' vectors: from where they were kept, else by encoding them.
 
 use std::sync::Arc;
 
-use dyad_domain::{Action, Digest, Error, Result, TenantId};
-use dyad_model::{Adapter, action_texts, summary};
+use dyad_domain::{Action, Definition, Digest, Error, Result, TenantId};
+use dyad_model::{Adapter, Alignment, Matrix, Pooling, SentenceEncoder, action_texts, summary};
 use dyad_store::Cache;
 
 use crate::compute;
-use crate::engine::{Engine, NewAction};
+use crate::engine::{Engine, NewAction, Output};
 use crate::metrics::METRICS;
 
 type Vectors = Vec<Vec<f32>>;
 
+pub(crate) type InlineVectors = moka::sync::Cache<(TenantId, Digest, Digest), Arc<[f32]>>;
+
+pub(crate) enum Store<'a> {
+    Redis(&'a Cache),
+    /// For actions that came with a request. There is no end to those, and this has a bound.
+    Memory(&'a InlineVectors),
+}
+
 pub(crate) struct ActionVectors<'a> {
     pub(crate) engine: &'a Engine,
-    pub(crate) redis: &'a Cache,
+    pub(crate) store: Store<'a>,
     pub(crate) tenant: TenantId,
 }
 
 impl ActionVectors<'_> {
     /// The frozen encoder's.
-    pub(crate) async fn starts(&self, actions: &[Action]) -> Result<Vectors> {
-        let texts = actions.iter().map(action_texts).collect();
+    pub(crate) async fn starts(
+        &self,
+        definition: &Definition,
+        actions: &[Action],
+    ) -> Result<Vectors> {
+        let texts = actions.iter().map(|action| action_texts(definition, action)).collect();
         self.cached(self.engine.backbone.features, texts, |texts| self.encode(texts)).await
     }
 
     /// How the adapter with this digest shifts them.
     pub(crate) async fn shifts(
         &self,
-        adapter: &Arc<Adapter>,
+        adapter: &Adapter,
         digest: Digest,
         actions: Vec<&Action>,
     ) -> Result<Vectors> {
-        let shift = |texts: Vec<Vec<String>>| async move {
-            let actions = texts.iter().flatten().map(|text| {
-                let window = self.engine.backbone.sentence.pooled_window(text);
-                Ok(NewAction { adapter: adapter.clone(), window: window.map_err(Error::internal)? })
-            });
-            let actions = actions.collect::<Result<_>>()?;
-            self.engine.new_actions.run_eventually(actions).await
-        };
         let texts = actions.into_iter().map(|action| vec![summary(action)]).collect();
-        self.cached(digest, texts, shift).await
+        self.cached(digest, texts, |texts| {
+            self.pool(texts, &adapter.pooling, SentenceEncoder::shifts)
+        })
+        .await
+    }
+
+    /// The aligned encoder's.
+    pub(crate) async fn pooled(
+        &self,
+        alignment: &Alignment,
+        actions: &[Action],
+    ) -> Result<Vectors> {
+        let Pooling { query, mlp, .. } = &*alignment.pooling;
+        let weights = Vec::from_iter(mlp.iter().flatten().chain([query]).map(Matrix::values));
+        let encoder = Digest::of(&(self.engine.backbone.features, weights));
+        let texts =
+            actions.iter().map(|action| vec![alignment.settings.descriptions.of(action)]).collect();
+        self.cached(encoder, texts, |texts| {
+            self.pool(texts, &alignment.pooling, SentenceEncoder::pooled)
+        })
+        .await
+    }
+
+    async fn pool(
+        &self,
+        texts: Vec<Vec<String>>,
+        pooling: &Arc<Pooling<Matrix>>,
+        output: Output,
+    ) -> Result<Vectors> {
+        let actions = texts.iter().flatten().map(|text| {
+            let window =
+                self.engine.backbone.sentence.pooled_window(text).map_err(Error::internal)?;
+            Ok(NewAction { pooling: pooling.clone(), output, window })
+        });
+        let actions = actions.collect::<Result<_>>()?;
+        self.engine.new_actions.run_eventually(actions).await
     }
 
     /// A vector for each action's texts. `encoder` is the digest of all else that shapes it.
@@ -52,11 +91,16 @@ impl ActionVectors<'_> {
         encode: impl FnOnce(Vec<Vec<String>>) -> F,
     ) -> Result<Vectors> {
         let contents: Vec<_> = texts.iter().map(Digest::of).collect();
-        let stored = self.redis.vectors(self.tenant, encoder, &contents).await;
-        let stored = stored
-            .inspect_err(|error| tracing::warn!(%error, "cannot read vectors from Redis"))
-            .ok();
-        let redis_answers = stored.is_some();
+        let stored = match self.store {
+            Store::Redis(redis) => (redis.vectors(self.tenant, encoder, &contents).await)
+                .inspect_err(|error| tracing::warn!(%error, "cannot read vectors from Redis"))
+                .ok(),
+            Store::Memory(memory) => {
+                let find = |&content| Some(memory.get(&(self.tenant, encoder, content))?.to_vec());
+                Some(contents.iter().map(find).collect())
+            }
+        };
+        let store_answers = stored.is_some();
         let mut vectors: Vec<_> = stored
             .unwrap_or_else(|| vec![None; texts.len()])
             .into_iter()
@@ -78,10 +122,16 @@ impl ActionVectors<'_> {
         METRICS.actions_encoded.inc_by(missing.len() as u64);
         let fresh: Vec<_> =
             missing.iter().map(|&index| (contents[index], &vectors[index][..])).collect();
-        if redis_answers
-            && let Err(error) = self.redis.store_vectors(self.tenant, encoder, &fresh).await
-        {
-            tracing::warn!(%error, "cannot store vectors in Redis");
+        match self.store {
+            Store::Redis(redis) if store_answers => {
+                if let Err(error) = redis.store_vectors(self.tenant, encoder, &fresh).await {
+                    tracing::warn!(%error, "cannot store vectors in Redis");
+                }
+            }
+            Store::Redis(_) => {}
+            Store::Memory(memory) => fresh.into_iter().for_each(|(content, vector)| {
+                memory.insert((self.tenant, encoder, content), vector.into())
+            }),
         }
         Ok(vectors)
     }

@@ -14,6 +14,6 @@ where
     Cache::builder()
         .eviction_policy(EvictionPolicy::lru())
         .max_capacity(budget_kib.into())
-        .weigher(move |_, value| (bytes(value) >> 10).clamp(1, budget_kib as usize) as u32)
+        .weigher(move |_, value| bytes(value).div_ceil(1024).clamp(1, budget_kib as usize) as u32)
         .build()
 }

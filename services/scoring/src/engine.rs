@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use dyad_domain::TenantId;
 use dyad_domain::calls::Purpose;
-use dyad_model::{Adapter, Backbone, Policy, Runtime, to_matrix, to_tensor};
+use dyad_model::{
+    ActionTokens, Backbone, Matrix, Pooling, Runtime, SentenceEncoder, Tensor, to_matrix, to_tensor,
+};
 
 use crate::ModelOptions;
 use crate::lane::{Item, Lane, LaneSettings};
-use crate::reader::Reader;
+use crate::reader::{Reader, Reading};
 
 /// Leaves the lane about a quarter of a core that `fast` decisions also want.
 const YIELDING: i32 = 5;
@@ -17,29 +18,19 @@ const YIELDING: i32 = 5;
 /// Work for training takes about a tenth of a core that decisions also want.
 const SPARE_TIME: i32 = 10;
 
-/// An action for an adapter's own encoder.
+/// An action for a trained action encoder.
 pub(crate) struct NewAction {
-    pub(crate) adapter: Arc<Adapter>,
+    pub(crate) pooling: Arc<Pooling<Matrix>>,
+    pub(crate) output: Output,
     pub(crate) window: Vec<u32>,
 }
+
+/// [`SentenceEncoder::shifts`] or [`SentenceEncoder::pooled`].
+pub(crate) type Output = fn(&SentenceEncoder, &ActionTokens, &Pooling<Tensor>) -> Result<Tensor>;
 
 impl Item for NewAction {
     fn tokens(&self) -> usize {
         self.window.len()
-    }
-}
-
-/// A state for the language model.
-pub(crate) struct Reading {
-    pub(crate) tenant: TenantId,
-    pub(crate) policy: Arc<Policy>,
-    /// The state and the prompt's suffix.
-    pub(crate) tokens: Vec<u32>,
-}
-
-impl Item for Reading {
-    fn tokens(&self) -> usize {
-        self.tokens.len()
     }
 }
 
@@ -51,6 +42,7 @@ impl Item for Vec<u32> {
 
 pub(crate) struct Engine {
     pub(crate) backbone: Arc<Backbone>,
+    pub(crate) reader: Arc<Reader>,
     /// About a second of the language model's work, or less.
     pub(crate) quick_reading_tokens: usize,
     short_readings: Lane<Reading>,
@@ -80,14 +72,14 @@ impl Engine {
         };
         let sentence_lane = |name, niceness| {
             let backbone = backbone.clone();
-            Lane::start(settings(name, niceness), move |windows: &[Vec<u32>]| {
+            Lane::start(settings(name, niceness), move |windows: &[Vec<u32>], _| {
                 backbone.sentence.embed(&windows.iter().map(Vec::as_slice).collect::<Vec<_>>())
             })
         };
-        let reader = Arc::new(Reader::new(backbone.clone(), options)?);
+        let reader = Arc::new(Reader::new(backbone.clone(), options, batch_tokens)?);
         let language_lane = |name, niceness| {
             let reader = reader.clone();
-            Lane::start(settings(name, niceness), move |batch| reader.read(batch))
+            Lane::start(settings(name, niceness), move |batch, wanted| reader.read(batch, wanted))
         };
         let shared = backbone.clone();
         Ok(Self {
@@ -96,18 +88,19 @@ impl Engine {
             long_readings: language_lane("language_long", YIELDING)?,
             spare_readings: language_lane("language_spare", SPARE_TIME)?,
             spare_states: sentence_lane("spare", SPARE_TIME)?,
-            new_actions: Lane::start(settings("new_actions", YIELDING), move |batch| {
-                shifts(&shared, batch)
+            new_actions: Lane::start(settings("new_actions", YIELDING), move |batch, _| {
+                encode_actions(&shared, batch)
             })?,
             actions: sentence_lane("actions", YIELDING)?,
             short_states: sentence_lane("short", 0)?,
             long_states: sentence_lane("long", YIELDING)?,
             short_tokens: batch_tokens,
+            reader,
             backbone,
         })
     }
 
-    /// The language model's last hidden state for each of one request's readings.
+    /// The language model's last hidden states for each of one request's readings.
     pub(crate) async fn read(
         &self,
         readings: Vec<Reading>,
@@ -117,7 +110,8 @@ impl Engine {
             return self.spare_readings.run_eventually(readings).await;
         }
         let short = |reading: &Reading| {
-            reading.tokens.len().max(reading.policy.prompt().prefix.len()) <= self.short_tokens
+            let cold = self.reader.cold_tokens(reading.tenant, &reading.prompts[0]);
+            reading.tokens().max(cold) <= self.short_tokens
         };
         let lane =
             if readings.iter().all(short) { &self.short_readings } else { &self.long_readings };
@@ -138,14 +132,13 @@ impl Engine {
     }
 }
 
-fn shifts(backbone: &Backbone, batch: &[NewAction]) -> Result<Vec<Vec<f32>>> {
-    let mut shifts = Vec::new();
-    for actions in batch.chunk_by(|a, b| Arc::ptr_eq(&a.adapter, &b.adapter)) {
+fn encode_actions(backbone: &Backbone, batch: &[NewAction]) -> Result<Vec<Vec<f32>>> {
+    let mut rows = Vec::new();
+    for actions in batch.chunk_by(|a, b| Arc::ptr_eq(&a.pooling, &b.pooling)) {
         let windows = actions.iter().map(|action| action.window.clone()).collect();
-        let tokens = backbone.sentence.read_actions(windows)?;
-        let shifted =
-            backbone.sentence.shifts(&tokens, &actions[0].adapter.pooling.map(to_tensor))?;
-        shifts.extend(to_matrix(&shifted).rows().map(Vec::from));
+        let (tokens, first) = (backbone.sentence.read_actions(windows)?, &actions[0]);
+        let encoded = (first.output)(&backbone.sentence, &tokens, &first.pooling.map(to_tensor))?;
+        rows.extend(to_matrix(&encoded).rows().map(Vec::from));
     }
-    Ok(shifts)
+    Ok(rows)
 }

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anyhow::anyhow;
 use dyad_domain::{Error, ErrorKind, Result};
+use dyad_model::networks::Wanted;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::metrics::METRICS;
@@ -46,7 +47,7 @@ impl<I: Item> Lane<I> {
     /// `forward` gives a vector for each item of a batch.
     pub(crate) fn start(
         settings: LaneSettings,
-        forward: impl Fn(&[I]) -> anyhow::Result<Vec<Vec<f32>>> + Send + 'static,
+        forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<Vec<f32>>> + Send + 'static,
     ) -> anyhow::Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new()
             .thread_name(move |index| format!("{}-{index}", settings.name))
@@ -100,7 +101,7 @@ impl<I: Item> Lane<I> {
 fn work<I: Item>(
     settings: LaneSettings,
     arrivals: &mpsc::Receiver<Job<I>>,
-    forward: impl Fn(&[I]) -> anyhow::Result<Vec<Vec<f32>>>,
+    forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<Vec<f32>>>,
 ) {
     let lane = [settings.name];
     let mut jobs: Vec<Job<I>> = Vec::new();
@@ -125,7 +126,8 @@ fn work<I: Item>(
             .observe(batch.iter().map(I::tokens).sum::<usize>() as f64);
 
         let timer = METRICS.batch_seconds.with_label_values(&lane).start_timer();
-        let outcome = catch_unwind(AssertUnwindSafe(|| forward(&batch)));
+        let wanted = || jobs[..served].iter().any(|job| !job.reply.is_closed());
+        let outcome = catch_unwind(AssertUnwindSafe(|| forward(&batch, &wanted)));
         timer.observe_duration();
         let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("a forward pass panicked")));
         let failure = outcome
@@ -181,7 +183,7 @@ mod tests {
     fn stepped(queue_tokens: u32) -> (Lane<Vec<u32>>, mpsc::Receiver<Vec<u32>>, mpsc::Sender<()>) {
         let ((show, batches), (finish, may_finish)) = (mpsc::channel(), mpsc::channel());
         let settings = LaneSettings { name: "test", batch_tokens: 4, queue_tokens, niceness: 0 };
-        let lane = Lane::start(settings, move |batch: &[Vec<u32>]| {
+        let lane = Lane::start(settings, move |batch: &[Vec<u32>], _| {
             show.send(batch.concat())?;
             may_finish.recv()?;
             assert!(!batch.concat().contains(&0), "a bad batch");

@@ -4,44 +4,38 @@ mod action_vectors;
 mod bounded;
 mod decide;
 mod engine;
-
 mod lane;
 mod metrics;
+mod pace;
 mod policies;
 mod reader;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use axum::Router;
 use dyad_domain::Error;
-use dyad_domain::calls::{Encode, GetFeatures, GetProgress, GetUntrained, Service, Untrained};
-use dyad_model::{
-    Backbone, DEFAULT_SENTENCE_MODEL, Device, LANGUAGE_FILES, Precision, Runtime, SENTENCE_FILES,
-    hub,
+use dyad_domain::calls::{
+    Encode, GetFeatures, GetProgress, GetUntrained, Purpose, Service, Untrained,
 };
+use dyad_model::BackboneOptions;
 use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
 
 use crate::engine::Engine;
 use crate::policies::{Policies, PolicyKey};
+use crate::reader::Reading;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub struct ModelOptions {
-    /// The language model: a Hugging Face repository or a folder (Llama family)
-    #[arg(long, env = "DYAD_MODEL", default_value = "HuggingFaceTB/SmolLM2-1.7B-Instruct")]
-    model: String,
-    /// The sentence encoder: a Hugging Face repository or a folder (BERT family)
-    #[arg(long, env = "DYAD_SENTENCE_MODEL", default_value = DEFAULT_SENTENCE_MODEL)]
-    pub sentence_model: String,
-    #[arg(long, env = "DYAD_DEVICE", default_value = "auto")]
-    device: Device,
-    #[arg(long, env = "DYAD_PRECISION", default_value = "auto")]
-    precision: Precision,
+    #[command(flatten)]
+    pub backbone: BackboneOptions,
+    /// A file from `dyad align`, `none`, or `auto`: the one that ships, if it is for these models
+    #[arg(long, env = "DYAD_ALIGNMENT", default_value = "auto")]
+    alignment: String,
     /// Memory for the keys and values of prompt prefixes, in MiB
     #[arg(long, env = "DYAD_PREFIX_CACHE_MIB", default_value_t = 1024)]
     prefix_cache_mib: u32,
@@ -94,17 +88,12 @@ pub async fn start(
     blobs: Blobs,
     secret: ServiceSecret,
 ) -> Result<Router> {
-    let runtime = Runtime::select(options.device, options.precision)?;
-    let sentence = hub::fetch(&options.sentence_model, SENTENCE_FILES).await?;
-    let language = hub::fetch(&options.model, LANGUAGE_FILES).await?;
-    tracing::info!("loading {} and {} as {runtime}", options.model, options.sentence_model);
-    let began = Instant::now();
-    let backbone =
-        tokio::task::spawn_blocking(move || Backbone::load(&language, &sentence, runtime))
-            .await??;
-    tracing::info!(features = %backbone.features, "loaded the models in {:.1?}", began.elapsed());
-
-    let engine = Arc::new(Engine::start(Arc::new(backbone), runtime, options)?);
+    let (backbone, runtime) = options.backbone.load(options.alignment.clone()).await?;
+    let (features, aligned) = (backbone.features, backbone.alignment.is_some());
+    tracing::info!(%features, aligned, "loaded the models");
+    let owned = options.clone();
+    let engine = move || Engine::start(Arc::new(backbone), runtime, &owned);
+    let engine = Arc::new(tokio::task::spawn_blocking(engine).await??);
     let policies = Arc::new(Policies::new(engine.clone(), cache, blobs, options.action_cache_mib));
     Ok(Server::new(Arc::new(Scoring { engine, policies }))
         .on(|scoring, _: GetFeatures| async move { Ok(scoring.engine.backbone.features) })
@@ -118,7 +107,7 @@ pub async fn start(
 async fn encode(scoring: Arc<Scoring>, call: Encode) -> dyad_domain::Result<bool> {
     let file = scoring.policies.choose(&call.adapter);
     let key = PolicyKey::new(call.key, file.as_ref().ok().copied().flatten());
-    scoring.policies.build(key, call.definition).await?;
+    scoring.policies.build(key, call.definition, false).await?;
     Ok(file.is_ok())
 }
 
@@ -126,11 +115,17 @@ async fn untrained(
     scoring: Arc<Scoring>,
     GetUntrained { key, definition }: GetUntrained,
 ) -> dyad_domain::Result<Untrained> {
-    let (key, engine) = (PolicyKey::new(key, None), &scoring.engine);
+    let (tenant, key, engine) = (key.tenant, PolicyKey::new(key, None), &scoring.engine);
     let loaded = match scoring.policies.get(key) {
         Some(loaded) => loaded,
-        None => scoring.policies.build(key, definition).await?,
+        None => scoring.policies.build(key, definition, false).await?,
     };
+    if loaded.policy.lacks_blank() {
+        let (state, prompt) =
+            (engine.backbone.blank_state().into(), loaded.policy.prompt().clone());
+        let blank = Reading { tenant, state, prompts: vec![prompt] };
+        loaded.policy.set_blank(&engine.read(vec![blank], Purpose::Learn).await?[0]);
+    }
     let untrained = loaded.policy.to_untrained(&engine.backbone, engine.quick_reading_tokens);
     untrained.ok_or_else(|| Error::internal(anyhow!("a policy without an adapter is trained")))
 }

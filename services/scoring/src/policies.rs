@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use dyad_domain::calls::DefinitionKey;
 use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result};
-use dyad_model::{Adapter, Matrix, Policy};
+use dyad_model::{Adapter, Layout, Matrix, Policy};
 use dyad_store::Blobs;
 use moka::sync::Cache;
 use tokio::sync::{Semaphore, watch};
 
-use crate::action_vectors::ActionVectors;
+use crate::action_vectors::{ActionVectors, InlineVectors, Store};
 use crate::bounded::bounded_cache;
 use crate::compute;
 use crate::engine::Engine;
@@ -21,6 +22,8 @@ use crate::metrics::METRICS;
 const CHUNK: usize = 256;
 /// A build is outside the cache's budget until it ends, so few of this size may run at once.
 const LARGE_BUILD: usize = 5_000;
+/// Holds the largest set, so that a retry can go on where the last try ended.
+const INLINE_VECTORS_MIB: u32 = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct PolicyKey {
@@ -36,7 +39,7 @@ impl PolicyKey {
 
 /// A policy with the definition that it was made from.
 pub(crate) struct Loaded {
-    pub(crate) policy: Arc<Policy>,
+    pub(crate) policy: Policy,
     pub(crate) names: Vec<String>,
     pub(crate) language_block: Digest,
 }
@@ -49,6 +52,7 @@ struct Build {
 pub(crate) struct Policies {
     engine: Arc<Engine>,
     redis: dyad_store::Cache,
+    inline_vectors: InlineVectors,
     blobs: Blobs,
     loaded: Cache<PolicyKey, Arc<Loaded>>,
     builds: Mutex<HashMap<PolicyKey, watch::Receiver<Build>>>,
@@ -62,10 +66,13 @@ impl Policies {
         blobs: Blobs,
         budget_mib: u32,
     ) -> Self {
-        let loaded = bounded_cache(budget_mib, |loaded: &Arc<Loaded>| loaded.policy.bytes());
+        let loaded = bounded_cache(budget_mib, |loaded: &Arc<Loaded>| {
+            loaded.policy.bytes() + loaded.names.iter().map(String::len).sum::<usize>()
+        });
         Self {
             engine,
             redis,
+            inline_vectors: bounded_cache(INLINE_VECTORS_MIB, |vector| size_of_val(&vector[..])),
             blobs,
             loaded,
             builds: Mutex::default(),
@@ -98,14 +105,18 @@ impl Policies {
         Ok(fitting.copied())
     }
 
-    /// Starts building, or joins the build under way. It goes on if the caller leaves.
+    /// Starts building, or joins the build under way. Unless `inline`, it goes on if callers leave.
     pub(crate) async fn build(
         self: &Arc<Self>,
         key: PolicyKey,
         definition: Arc<Definition>,
+        inline: bool,
     ) -> Result<Arc<Loaded>> {
-        let mut build =
-            self.builds().entry(key).or_insert_with(|| self.spawn_build(key, definition)).clone();
+        let mut build = self
+            .builds()
+            .entry(key)
+            .or_insert_with(|| self.spawn_build(key, definition, inline))
+            .clone();
         let outcome = build
             .wait_for(|build| build.outcome.is_some())
             .await
@@ -122,6 +133,7 @@ impl Policies {
         self: &Arc<Self>,
         key: PolicyKey,
         definition: Arc<Definition>,
+        inline: bool,
     ) -> watch::Receiver<Build> {
         let progress = Progress { done: 0, total: definition.actions.len() as u32 };
         let (report, build) = watch::channel(Build { progress, outcome: None });
@@ -129,7 +141,10 @@ impl Policies {
         tokio::spawn(async move {
             let large = definition.actions.len() > LARGE_BUILD;
             let _turn = if large { policies.large_builds.acquire().await.ok() } else { None };
-            let outcome = policies.assemble(key, definition, &report).await.map(Arc::new);
+            let outcome = tokio::select! {
+                assembled = policies.assemble(key, definition, inline, &report) => assembled.map(Arc::new),
+                error = abandoned(&report), if inline => Err(error),
+            };
             if let Ok(loaded) = &outcome {
                 policies.loaded.insert(key, loaded.clone());
                 policies.loaded.run_pending_tasks();
@@ -144,39 +159,70 @@ impl Policies {
         &self,
         key: PolicyKey,
         definition: Arc<Definition>,
+        inline: bool,
         report: &watch::Sender<Build>,
     ) -> Result<Loaded> {
         let (backbone, tenant) = (self.engine.backbone.clone(), key.definition.tenant);
-        let vectors = ActionVectors { engine: &self.engine, redis: &self.redis, tenant };
-        let [mut starts, mut shifts] = [0; 2].map(|_| Matrix::zeros(0, backbone.sentence.width()));
+        let store =
+            if inline { Store::Memory(&self.inline_vectors) } else { Store::Redis(&self.redis) };
+        let vectors = ActionVectors { engine: &self.engine, store, tenant };
+        let empty = || Matrix::zeros(0, backbone.sentence.width());
+        let (mut starts, mut encoded) = (empty(), empty());
         for actions in definition.actions.chunks(CHUNK) {
-            vectors.starts(actions).await?.iter().for_each(|row| starts.push(row));
+            vectors.starts(&definition, actions).await?.iter().for_each(|row| starts.push(row));
             report.send_modify(|build| build.progress.done += actions.len() as u32);
         }
-        let mut tuned = None;
+        let names = definition.actions.iter().map(|action| action.name.clone()).collect();
+        let loaded = |policy: Policy| {
+            let language_block = self.engine.backbone.language_block(policy.prompt());
+            Loaded { policy, names, language_block }
+        };
+
         if let Some(digest) = key.adapter {
             let file = self.blobs.get(tenant, digest).await?;
-            let adapter = Arc::new(Adapter::from_bytes(&file).map_err(Error::internal)?);
+            let adapter = Adapter::from_bytes(&file).map_err(Error::internal)?;
             if let Some(unknown) = adapter.unknown_actions(&definition) {
                 for positions in unknown.chunks(CHUNK) {
                     let actions = positions.iter().map(|&at| &definition.actions[at]).collect();
                     let rows = vectors.shifts(&adapter, digest, actions).await?;
-                    rows.iter().for_each(|row| shifts.push(row));
+                    rows.iter().for_each(|row| encoded.push(row));
                 }
-                tuned = Some(adapter);
+                let tuned = move || Ok(Policy::tuned(&adapter, &definition, starts, &encoded));
+                return compute(true, tuned).await.map(loaded);
             }
         }
-        compute(true, move || {
-            let policy = match tuned {
-                Some(adapter) => Policy::tuned(&adapter, &definition, starts, &shifts),
-                None => {
-                    Policy::untrained(&backbone, &definition, starts).map_err(Error::internal)?
+
+        let shared = (backbone.clone(), definition.clone());
+        let wording =
+            compute(true, move || shared.0.wording(&shared.1).map_err(Error::internal)).await?;
+        let alignment = backbone.alignment.as_ref().filter(|_| wording.layout == Layout::Keywords);
+        let pooled = match alignment {
+            Some(alignment) if alignment.reuses_sentence_vector() => Some(starts.clone()),
+            Some(alignment) => {
+                for actions in definition.actions.chunks(CHUNK) {
+                    vectors
+                        .pooled(alignment, actions)
+                        .await?
+                        .iter()
+                        .for_each(|row| encoded.push(row));
                 }
-            };
-            let names = definition.actions.iter().map(|action| action.name.clone()).collect();
-            let language_block = backbone.language_block(policy.prompt());
-            Ok(Loaded { policy: Arc::new(policy), names, language_block })
-        })
-        .await
+                Some(encoded)
+            }
+            None => None,
+        };
+        let untrained =
+            move || Ok(Policy::untrained(&backbone, &definition, wording, starts, pooled.as_ref()));
+        compute(true, untrained).await.map(loaded)
+    }
+}
+
+/// Returns once no caller waits for the build.
+async fn abandoned(report: &watch::Sender<Build>) -> Error {
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        // The list of builds has the one receiver that is no caller's.
+        if report.receiver_count() == 1 {
+            return Error::new(ErrorKind::Overloaded, "Encoding had been given up. Try again.");
+        }
     }
 }

@@ -2,81 +2,168 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use anyhow::Result;
 use dyad_domain::{Digest, TenantId};
-use dyad_model::Backbone;
-use dyad_model::networks::{Continuation, Prefix};
+use dyad_model::networks::{Continuation, Prefix, Wanted};
+use dyad_model::{Backbone, Prompt};
 use moka::sync::Cache;
 
 use crate::ModelOptions;
 use crate::bounded::bounded_cache;
-use crate::engine::Reading;
+use crate::lane::Item;
 use crate::metrics::METRICS;
+use crate::pace::{PASS, Pace, work};
+
+/// One state, and the questions that follow it. It gives their hidden states end to end.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    pub(crate) tenant: TenantId,
+    pub(crate) state: Vec<u32>,
+    /// At least one. They all have the same prefix.
+    pub(crate) prompts: Vec<Arc<Prompt>>,
+}
+
+impl Item for Reading {
+    fn tokens(&self) -> usize {
+        self.state.len() + self.prompts.iter().map(|prompt| prompt.suffix.len()).sum::<usize>()
+    }
+}
+
+impl Reading {
+    /// Whether reading the state once saves more than the pass that it adds.
+    fn shares_state(&self) -> bool {
+        (self.state.len() * (self.prompts.len() - 1)) as f64 > PASS
+    }
+}
 
 pub(crate) struct Reader {
     backbone: Arc<Backbone>,
-    /// Tenants never share a prefix: a hit is fast, which would tell one of another's prompt.
+    /// The backbone's common prefixes, which hold nothing of any tenant's.
+    common: [OnceLock<Arc<Prefix>>; 2],
+    /// Tenants never share these: a hit is fast, which would tell one of another's prompt.
     prefixes: Cache<(TenantId, Digest), Arc<Prefix>>,
+    pub(crate) pace: Arc<Pace>,
+    pub(crate) batch_tokens: usize,
     benchmark_cache: Option<PathBuf>,
 }
 
 impl Reader {
-    pub(crate) fn new(backbone: Arc<Backbone>, options: &ModelOptions) -> Result<Self> {
+    pub(crate) fn new(
+        backbone: Arc<Backbone>,
+        options: &ModelOptions,
+        batch_tokens: usize,
+    ) -> Result<Self> {
         let prefixes = bounded_cache(options.prefix_cache_mib, |prefix: &Arc<Prefix>| prefix.bytes);
-        let benchmark_cache =
-            options.reading_cache.as_ref().map(|folder| folder.join(backbone.features.to_string()));
+        let benchmark_cache = (options.reading_cache.as_ref())
+            .map(|folder| folder.join(backbone.features.to_string()));
         benchmark_cache.as_ref().map(fs::create_dir_all).transpose()?;
-        Ok(Self { backbone, prefixes, benchmark_cache })
+        let (common, pace) = Default::default();
+        let reader = Self { backbone, common, prefixes, pace, batch_tokens, benchmark_cache };
+        reader.measure().map(|()| reader)
     }
 
-    pub(crate) fn read(&self, batch: &[Reading]) -> Result<Vec<Vec<f32>>> {
-        match &self.benchmark_cache {
-            Some(folder) => self.read_through(folder, batch),
-            None => self.forward(&Vec::from_iter(batch)),
+    /// Times the reading of the first common prefix, and keeps that.
+    pub(crate) fn measure(&self) -> Result<()> {
+        let (began, tokens) = (Instant::now(), &self.backbone.common_prefixes()[0]);
+        let prefix = self.backbone.decoder().prefill(None, tokens, &|| true)?;
+        self.pace.observe(PASS + work(0, tokens.len()), began.elapsed());
+        self.common[0].get_or_init(|| Arc::new(prefix));
+        Ok(())
+    }
+
+    fn common(&self, prompt: &Prompt) -> Option<&OnceLock<Arc<Prefix>>> {
+        let place = self.backbone.common_prefixes().iter().position(|own| *own == prompt.prefix);
+        place.map(|place| &self.common[place])
+    }
+
+    fn cached(&self, tenant: TenantId, prompt: &Prompt) -> Option<Arc<Prefix>> {
+        match self.common(prompt) {
+            Some(common) => common.get().cloned(),
+            None => self.prefixes.get(&(tenant, prompt.prefix_digest)),
         }
     }
 
-    fn read_through(&self, folder: &Path, batch: &[Reading]) -> Result<Vec<Vec<f32>>> {
-        let path = |reading: &Reading| {
-            let key = Digest::of(&(reading.policy.prompt().prefix_digest, &reading.tokens));
-            folder.join(key.to_string())
+    /// The tokens before the state that are not cached.
+    pub(crate) fn cold_tokens(&self, tenant: TenantId, prompt: &Prompt) -> usize {
+        self.cached(tenant, prompt).map_or(prompt.prefix.len(), |_| 0)
+    }
+
+    pub(crate) fn read(&self, batch: &[Reading], wanted: Wanted) -> Result<Vec<Vec<f32>>> {
+        match &self.benchmark_cache {
+            Some(folder) => self.read_through(folder, batch, wanted),
+            None => self.forward(batch, wanted),
+        }
+    }
+
+    fn read_through(
+        &self,
+        folder: &Path,
+        batch: &[Reading],
+        wanted: Wanted,
+    ) -> Result<Vec<Vec<f32>>> {
+        let path = |Reading { state, prompts, .. }: &Reading| {
+            let suffixes = prompts.iter().flat_map(|prompt| &prompt.suffix);
+            let tokens = Vec::from_iter(state.iter().chain(suffixes));
+            folder.join(Digest::of(&(prompts[0].prefix_digest, tokens)).to_string())
         };
-        let missing: Vec<_> = batch.iter().filter(|reading| !path(reading).exists()).collect();
-        if !missing.is_empty() {
-            for (reading, state) in missing.iter().zip(self.forward(&missing)?) {
-                let partial = path(reading).with_extension(rustix::thread::gettid().to_string());
-                fs::write(&partial, bytemuck::cast_slice(&state))?;
-                fs::rename(partial, path(reading))?;
-            }
+        let missing = Vec::from_iter(batch.iter().filter(|own| !path(own).exists()).cloned());
+        for (reading, state) in missing.iter().zip(self.forward(&missing, wanted)?) {
+            let partial = path(reading).with_extension(rustix::thread::gettid().to_string());
+            fs::write(&partial, bytemuck::cast_slice(&state))?;
+            fs::rename(partial, path(reading))?;
         }
         let stored = |reading| Ok(bytemuck::pod_collect_to_vec(&fs::read(path(reading))?));
         batch.iter().map(stored).collect()
     }
 
-    fn forward(&self, batch: &[&Reading]) -> Result<Vec<Vec<f32>>> {
-        let prefixes =
-            batch.iter().map(|reading| self.prefix(reading)).collect::<Result<Vec<_>>>()?;
-        self.prefixes.run_pending_tasks();
-        let batch: Vec<_> = batch
-            .iter()
-            .zip(&prefixes)
-            .map(|(reading, prefix)| Continuation { prefix, tokens: &reading.tokens })
-            .collect();
-        Ok(self.backbone.decoder().last_states(&batch)?.rows().map(Vec::from).collect())
+    fn forward(&self, batch: &[Reading], wanted: Wanted) -> Result<Vec<Vec<f32>>> {
+        let (decoder, mut endings) = (self.backbone.decoder(), Vec::new());
+        for (index, reading) in batch.iter().enumerate() {
+            let (mut prefix, mut state) = (self.prefix(reading, wanted)?, &reading.state[..]);
+            if reading.shares_state() {
+                (prefix, state) = (Arc::new(decoder.prefill(Some(&prefix), state, wanted)?), &[]);
+            }
+            let ending = |own: &Arc<Prompt>| (index, prefix.clone(), [state, &own.suffix].concat());
+            endings.extend(reading.prompts.iter().map(ending));
+        }
+        let (mut hidden, mut endings) = (vec![Vec::new(); batch.len()], &endings[..]);
+        while !endings.is_empty() {
+            let mut tokens = 0;
+            let fitting = endings.iter().take_while(|(.., own)| {
+                tokens += own.len();
+                tokens <= self.batch_tokens
+            });
+            let pass;
+            (pass, endings) = endings.split_at(fitting.count().max(1));
+            let continuations =
+                pass.iter().map(|(_, prefix, tokens)| Continuation { prefix, tokens });
+            let began = Instant::now();
+            let states = decoder.last_states(&Vec::from_iter(continuations), wanted)?;
+            let done = pass.iter().map(|(_, prefix, tokens)| work(prefix.tokens, tokens.len()));
+            self.pace.observe(PASS + done.sum::<f64>(), began.elapsed());
+            pass.iter()
+                .zip(states.rows())
+                .for_each(|((index, ..), row)| hidden[*index].extend(row));
+        }
+        Ok(hidden)
     }
 
-    fn prefix(&self, reading: &Reading) -> Result<Arc<Prefix>> {
-        let prompt = reading.policy.prompt();
-        let key = (reading.tenant, prompt.prefix_digest);
-        let cached = self.prefixes.get(&key);
+    fn prefix(&self, reading: &Reading, wanted: Wanted) -> Result<Arc<Prefix>> {
+        let prompt = &reading.prompts[0];
+        let cached = self.cached(reading.tenant, prompt);
         METRICS.count_lookup("prefix", cached.is_some());
         if let Some(prefix) = cached {
             return Ok(prefix);
         }
-        let prefix = Arc::new(self.backbone.decoder().prefill(&prompt.prefix)?);
-        self.prefixes.insert(key, prefix.clone());
+        let prefix = Arc::new(self.backbone.decoder().prefill(None, &prompt.prefix, wanted)?);
+        if let Some(common) = self.common(prompt) {
+            return Ok(common.get_or_init(|| prefix).clone());
+        }
+        self.prefixes.insert((reading.tenant, prompt.prefix_digest), prefix.clone());
+        self.prefixes.run_pending_tasks();
         Ok(prefix)
     }
 }

@@ -1,11 +1,13 @@
 //! What an environment is made of: as a tenant writes it, and as it is stored.
 
 mod identity;
+mod inline;
 mod learning;
 mod spec;
 
 use std::collections::HashMap;
 
+pub use inline::Inline;
 pub use learning::{DefaultReward, Retrain};
 use serde::{Deserialize, Serialize};
 pub use spec::{ActionSpec, DefinitionSpec};

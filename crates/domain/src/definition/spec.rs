@@ -113,8 +113,13 @@ impl DefinitionSpec {
                 former_ids: Some(action.ids().chain(kept).collect()),
             }
         });
+        Self { actions: actions.collect(), ..Self::rules_of(source) }
+    }
+
+    /// All of `source` but its actions.
+    pub fn rules_of(source: &Definition) -> Self {
         Self {
-            actions: actions.collect(),
+            actions: Vec::new(),
             description: Some(source.description.clone()),
             kind: Some(source.kind),
             exploration: Some(source.exploration),

@@ -53,8 +53,15 @@ impl Backend for Int8 {
         Ok(Matrix::from_rows(x.width(), rows.iter().map(|&row| x.row(row))))
     }
 
-    fn copy_columns(&self, x: &Matrix, columns: Range<usize>) -> Result<Matrix> {
-        Ok(Matrix::from_rows(columns.len(), x.rows().map(|row| &row[columns.clone()])))
+    fn append_columns(
+        &self,
+        earlier: Option<&Matrix>,
+        x: &Matrix,
+        columns: Range<usize>,
+    ) -> Result<Matrix> {
+        let empty = Matrix::zeros(0, columns.len());
+        let own = x.rows().map(|row| &row[columns.clone()]);
+        Ok(Matrix::from_rows(columns.len(), earlier.unwrap_or(&empty).rows().chain(own)))
     }
 
     fn project(&self, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {

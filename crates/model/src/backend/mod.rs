@@ -58,7 +58,13 @@ pub(crate) trait Backend: Send + Sync + 'static {
     fn download(&self, x: Self::Rows) -> Result<Matrix>;
 
     fn select_rows(&self, x: &Self::Rows, rows: &[usize]) -> Result<Self::Rows>;
-    fn copy_columns(&self, x: &Self::Rows, columns: Range<usize>) -> Result<Self::Rows>;
+    /// A copy of `earlier`, with some columns of `x` below it.
+    fn append_columns(
+        &self,
+        earlier: Option<&Self::Rows>,
+        x: &Self::Rows,
+        columns: Range<usize>,
+    ) -> Result<Self::Rows>;
     fn project(&self, x: &Self::Rows, layer: &Self::Linear) -> Result<Self::Rows>;
     fn add(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
     fn rms_norm(&self, x: &Self::Rows, gain: &Self::Vector, epsilon: f32) -> Result<Self::Rows>;

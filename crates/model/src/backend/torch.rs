@@ -141,8 +141,15 @@ impl Backend for Torch {
         Ok(Frozen(x.f_index_select(0, &self.indices(rows.iter().copied())?)?))
     }
 
-    fn copy_columns(&self, x: &Frozen, columns: Range<usize>) -> Result<Frozen> {
-        Ok(Frozen(x.f_narrow_copy(1, columns.start as i64, columns.len() as i64)?))
+    fn append_columns(
+        &self,
+        earlier: Option<&Frozen>,
+        x: &Frozen,
+        columns: Range<usize>,
+    ) -> Result<Frozen> {
+        let own = x.f_narrow(1, columns.start as i64, columns.len() as i64)?;
+        let parts = Vec::from_iter(earlier.map(|earlier| &earlier.0).into_iter().chain([&own]));
+        Ok(Frozen(Tensor::f_cat(&parts, 0)?))
     }
 
     fn project(&self, x: &Frozen, (weight, bias): &Self::Linear) -> Result<Frozen> {

@@ -1,13 +1,14 @@
 //! The language block: the frozen model's last hidden state, scored by rows of its own LM head.
 
-mod readout;
+mod lessons;
 mod template;
+mod wording;
 
 use anyhow::Result;
 use dyad_domain::Digest;
 use dyad_kernels::{add_scaled, dot};
-pub(crate) use readout::Readout;
 use template::ChatTemplate;
+pub use wording::{Layout, Wording};
 
 use crate::Runtime;
 use crate::checkpoint::Checkpoint;
@@ -33,6 +34,9 @@ pub(crate) struct LanguageModel {
     tokenizer: Tokenizer,
     template: ChatTemplate,
     space: Vec<u32>,
+    pub(crate) blank_state: Vec<u32>,
+    /// For questions, and for scales.
+    pub(crate) common_prefixes: [Vec<u32>; 2],
     mean_row: Vec<f32>,
     /// The usual length of a row of the LM head, after the mean row is taken from it.
     row_length: f32,
@@ -53,7 +57,19 @@ impl LanguageModel {
             dot(&row, &row).sqrt()
         });
         let (row_length, space) = (lengths.sum::<f32>() * share, tokenizer.plain(" ")?);
-        Ok(Self { row_length, space, decoder, tokenizer, template, mean_row })
+        let [questions, scales] = [lessons::QUESTIONS, lessons::SCALES]
+            .map(|lesson| lesson.tokens(&template, &tokenizer));
+        let (common_prefixes, blank_state) = ([questions?, scales?], tokenizer.plain(" N/A")?);
+        Ok(Self {
+            row_length,
+            space,
+            blank_state,
+            common_prefixes,
+            decoder,
+            tokenizer,
+            template,
+            mean_row,
+        })
     }
 
     /// A conversation in which the state follows `user`.

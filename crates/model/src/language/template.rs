@@ -10,6 +10,7 @@ use crate::checkpoint::Checkpoint;
 use crate::tokens::Tokenizer;
 
 const SYSTEM: &str = "\u{e000}system\u{e000}";
+const ANSWER: &str = "\u{e000}answer\u{e000}";
 const USER: &str = "\u{e000}user\u{e000}";
 
 pub(super) struct ChatTemplate {
@@ -17,19 +18,22 @@ pub(super) struct ChatTemplate {
     pub(super) before_user: Vec<u32>,
     /// Ends the user's turn and opens the assistant's.
     pub(super) before_answer: Vec<u32>,
+    /// Ends the assistant's turn and opens the user's.
+    pub(super) after_answer: Vec<u32>,
 }
 
 impl ChatTemplate {
     pub(super) fn load(checkpoint: &Checkpoint, tokenizer: &Tokenizer) -> Result<Self> {
         let rendered = render(checkpoint).context("cannot use the chat template")?;
-        let parts = rendered
-            .split_once(SYSTEM)
-            .and_then(|(first, rest)| Some((first, rest.split_once(USER)?)));
-        let (first, (second, third)) =
-            parts.context("the chat template has no system message before the user's")?;
-        let [before_system, before_user, before_answer] =
-            tokenizer.trusted([first, second, third])?;
-        Ok(Self { before_system, before_user, before_answer })
+        let cut = || {
+            let (first, rest) = rendered.split_once(SYSTEM)?;
+            let (second, rest) = rest.split_once(USER)?;
+            let (fourth, third) = rest.split_once(ANSWER)?.1.split_once(USER)?;
+            Some([first, second, third, fourth])
+        };
+        let parts = cut().context("the chat template has no system message before the user's")?;
+        let [before_system, before_user, before_answer, after_answer] = tokenizer.trusted(parts)?;
+        Ok(Self { before_system, before_user, before_answer, after_answer })
     }
 }
 
@@ -52,8 +56,9 @@ fn render(checkpoint: &Checkpoint) -> Result<String> {
     });
     let token =
         |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default();
+    let turns = [("system", SYSTEM), ("user", USER), ("assistant", ANSWER), ("user", USER)];
     let variables = context! {
-        messages => [context! { role => "system", content => SYSTEM }, context! { role => "user", content => USER }],
+        messages => turns.map(|(role, content)| context! { role, content }),
         add_generation_prompt => true,
         bos_token => token("bos_token"),
         eos_token => token("eos_token"),

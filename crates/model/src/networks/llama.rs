@@ -2,7 +2,7 @@ use anyhow::{Context, Result, ensure};
 use dyad_kernels::{Heads, Matrix};
 use serde::Deserialize;
 
-use super::{Continuation, Decoder, Prefix, check_tokens, checked_heads};
+use super::{Continuation, Decoder, Prefix, Wanted, check_tokens, checked_heads};
 use crate::backend::{Backend, Packing};
 use crate::checkpoint::{Checkpoint, Weight};
 
@@ -144,6 +144,7 @@ impl<B: Backend> Llama<B> {
         tokens: &[u32],
         packing: &Packing,
         prefixes: &[&[B::Rows]],
+        wanted: Wanted,
         mut on_qkv: impl FnMut(&B::Rows) -> Result<()>,
     ) -> Result<B::Rows> {
         let (backend, heads, epsilon) = (&self.backend, self.heads, self.config.rms_norm_eps);
@@ -154,6 +155,7 @@ impl<B: Backend> Llama<B> {
         let mut x = backend.upload(Matrix::from_rows(self.width(), embedded))?;
 
         for (index, layer) in self.layers.iter().enumerate() {
+            ensure!(wanted(), "the caller has gone");
             let normed = backend.rms_norm(&x, &layer.input_layernorm, epsilon)?;
             let qkv = backend.rotate(backend.project(&normed, &layer.qkv_proj)?, &angles, heads)?;
             on_qkv(&qkv)?;
@@ -171,6 +173,10 @@ impl<B: Backend> Llama<B> {
             x = backend.add(x, &backend.project(&gated, &layer.down_proj)?)?;
         }
         backend.rms_norm(&x, &self.norm, epsilon)
+    }
+
+    fn layers_of(prefix: &Prefix) -> Result<&[B::Rows]> {
+        Ok(prefix.layers.downcast_ref::<Vec<B::Rows>>().context("another decoder's prefix")?)
     }
 
     fn angles(&self, position: usize) -> Vec<f32> {
@@ -196,31 +202,34 @@ impl<B: Backend> Decoder for Llama<B> {
         self.lm_head.row(token as usize)
     }
 
-    fn prefill(&self, tokens: &[u32]) -> Result<Prefix> {
-        check_tokens(tokens, self.context(), self.config.vocab_size)?;
+    fn prefill(&self, before: Option<&Prefix>, tokens: &[u32], wanted: Wanted) -> Result<Prefix> {
+        let (past, start) = (before.map(Self::layers_of).transpose()?, before.map(|b| b.tokens));
+        check_tokens(tokens, self.context() - start.unwrap_or(0), self.config.vocab_size)?;
         let mut packing = Packing::new(true);
-        packing.push(tokens.len(), None);
+        packing.prefix_lengths.extend(start);
+        packing.push(tokens.len(), start.map(|_| 0));
         let columns =
             self.heads.query_width()..self.heads.query_width() + 2 * self.heads.key_width();
         let mut layers = Vec::new();
-        self.forward(tokens, &packing, &[], |qkv| {
-            layers.push(self.backend.copy_columns(qkv, columns.clone())?);
+        self.forward(tokens, &packing, past.as_slice(), wanted, |qkv| {
+            let earlier = past.map(|past| &past[layers.len()]);
+            layers.push(self.backend.append_columns(earlier, qkv, columns.clone())?);
             Ok(())
         })?;
-        let bytes = layers.len() * tokens.len() * columns.len() * self.backend.value_bytes();
-        Ok(Prefix { layers: Box::new(layers), tokens: tokens.len(), bytes })
+        let tokens = start.unwrap_or(0) + tokens.len();
+        let bytes = layers.len() * tokens * columns.len() * self.backend.value_bytes();
+        Ok(Prefix { layers: Box::new(layers), tokens, bytes })
     }
 
-    fn last_states(&self, batch: &[Continuation]) -> Result<Matrix> {
+    fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix> {
         let mut packing = Packing::new(true);
         let mut distinct: Vec<&[B::Rows]> = Vec::new();
         for Continuation { prefix, tokens } in batch {
             check_tokens(tokens, self.context() - prefix.tokens, self.config.vocab_size)?;
-            let layers =
-                prefix.layers.downcast_ref::<Vec<B::Rows>>().context("another decoder's prefix")?;
+            let layers = Self::layers_of(prefix)?;
             let index = distinct
                 .iter()
-                .position(|known| std::ptr::eq(*known, &layers[..]))
+                .position(|known| std::ptr::eq(*known, layers))
                 .unwrap_or_else(|| {
                     distinct.push(layers);
                     packing.prefix_lengths.push(prefix.tokens);
@@ -230,6 +239,6 @@ impl<B: Backend> Decoder for Llama<B> {
         }
         let tokens: Vec<u32> =
             batch.iter().flat_map(|continuation| continuation.tokens).copied().collect();
-        self.backend.download(self.forward(&tokens, &packing, &distinct, |_| Ok(()))?)
+        self.backend.download(self.forward(&tokens, &packing, &distinct, wanted, |_| Ok(()))?)
     }
 }

@@ -23,6 +23,9 @@ pub struct Continuation<'a> {
     pub tokens: &'a [u32],
 }
 
+/// Asked before each layer. A pass that nobody waits for any more ends with an error.
+pub type Wanted<'a> = &'a dyn Fn() -> bool;
+
 /// A causal language model.
 pub trait Decoder: Send + Sync {
     /// The most tokens that a prefix and its continuation may have together.
@@ -35,10 +38,11 @@ pub trait Decoder: Send + Sync {
     /// The row of the LM head that scores `token`.
     fn head_row(&self, token: u32) -> Vec<f32>;
 
-    fn prefill(&self, tokens: &[u32]) -> Result<Prefix>;
+    /// The keys and values of `before`, followed by those of `tokens`.
+    fn prefill(&self, before: Option<&Prefix>, tokens: &[u32], wanted: Wanted) -> Result<Prefix>;
 
     /// The final hidden state at the end of each continuation.
-    fn last_states(&self, batch: &[Continuation]) -> Result<Matrix>;
+    fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix>;
 }
 
 /// A bidirectional text encoder.

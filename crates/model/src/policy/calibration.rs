@@ -30,7 +30,7 @@ impl Calibration {
     }
 
     /// The language block knows only proven actions, and scores the others as minus infinity.
-    /// Those keep the probabilities that the sentence block gave them.
+    /// Those keep the lead or the lag that the sentence block gave them.
     pub fn standard(
         &self,
         sentence: &[f32],
@@ -39,13 +39,11 @@ impl Calibration {
     ) -> Distribution {
         let fast = |at: usize| self.sharpness * sentence[at];
         let both = |at: usize| self.blend[0] * sentence[at] + self.blend[1] * language[at];
-        let total = |logit: &dyn Fn(usize) -> f32| {
-            let known =
-                || positions(allowed, sentence.len()).filter(|&at| language[at].is_finite());
-            let top = known().map(logit).fold(f32::MIN, f32::max);
-            top + known().map(|at| (logit(at) - top).exp()).sum::<f32>().ln()
+        let best = |logit: &dyn Fn(usize) -> f32| {
+            let known = positions(allowed, sentence.len()).filter(|&at| language[at].is_finite());
+            known.map(logit).fold(f32::MIN, f32::max)
         };
-        let offset = total(&fast) - total(&both);
+        let offset = best(&fast) - best(&both);
         let logit = |at: usize| if language[at].is_finite() { both(at) + offset } else { fast(at) };
         Distribution::new(&Vec::from_iter((0..sentence.len()).map(logit)), allowed)
     }
@@ -61,13 +59,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_language_block_leaves_a_newcomer_its_probability() {
+    fn the_language_block_leaves_a_newcomer_its_lead() {
         let calibration = Calibration { sharpness: 1.5, blend: [0.5, 2.0], ..Default::default() };
         let (sentence, language) = ([1.0, 0.5, 0.8, 3.0], [40.0, 42.0, f32::NEG_INFINITY, 50.0]);
         for allowed in [None, Some(&[0, 1, 2][..]), Some(&[2][..])] {
             let standard = calibration.standard(&sentence, &language, allowed);
             let fast = calibration.fast(&sentence, allowed);
-            assert!((standard.probability(2) - fast.probability(2)).abs() < 1e-5);
+            let [standard, fast] = [standard, fast].map(|own| own.probability(2) / own.mode().1);
+            assert!((standard - fast).abs() < 1e-5);
         }
         assert_eq!(calibration.standard(&sentence, &language, Some(&[0, 1])).mode().0, 1);
     }

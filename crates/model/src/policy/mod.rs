@@ -2,30 +2,32 @@
 
 mod calibration;
 mod newcomers;
+mod relevance;
 mod tuned;
+mod untrained;
 
-use anyhow::Result;
+use std::sync::Arc;
+
 pub use calibration::Calibration;
 use dyad_domain::calls::Untrained;
 use dyad_domain::report::PrecisionPoint;
-use dyad_domain::{Definition, Distribution, Floats, Kind};
-use dyad_kernels::{Matrix, add_scaled, dot, dot_rows, normalise};
-pub use newcomers::{NEWCOMER_START_WEIGHT, Standing, newcomer_lifts};
+use dyad_domain::{Definition, Distribution, Effort, Floats, Kind};
+use dyad_kernels::{Matrix, dot, dot_rows};
+pub use newcomers::{Standing, lean_on_text, newcomer_lifts};
 use tuned::Tuned;
+use untrained::Readout;
 
-use crate::language::Readout;
-use crate::{Adapter, Backbone, Prompt};
+use crate::{Adapter, Backbone, Layout, Prompt, Stems, Wording};
 
-/// Turns cosines into logits when the sentence block decides alone.
+/// Turn cosines and BM25 into logits when the sentence block decides alone.
 const FAST_WEIGHT: f32 = 18.0;
+const FAST_LEXICAL_WEIGHT: f32 = 0.25;
 /// Above this probability from the sentence block, the language block added no accuracy.
-const SURE_ENOUGH: f64 = 0.6;
+const SURE_ENOUGH: f64 = 0.7;
+/// Where it has read the actions, it also catches a negation that the sentence block is sure about.
+const SURE_ENOUGH_OF_LISTED: f64 = 1.0;
 /// The language model can be sure of an action whose name resembles nothing in the state.
 const TOO_SURE_TO_ABSTAIN: f64 = 0.9;
-/// How sharply a long state's vector leans to the passages that resemble an action.
-const RELEVANCE_WEIGHT: f32 = 20.0;
-/// The cosine by which quoted history must beat the sender's own words to count as much.
-const BACKGROUND_HANDICAP: f32 = 0.3;
 
 pub struct Policy {
     pub kind: Kind,
@@ -47,6 +49,8 @@ pub struct SentenceView {
     pub vector: Vec<f32>,
     /// One for each action. Untrained, they are cosines.
     scores: Vec<f32>,
+    /// Empty once it is trained.
+    lexical: Vec<f32>,
 }
 
 fn positions(allowed: Option<&[usize]>, actions: usize) -> impl Iterator<Item = usize> {
@@ -55,10 +59,16 @@ fn positions(allowed: Option<&[usize]>, actions: usize) -> impl Iterator<Item = 
 }
 
 impl Policy {
-    /// `starts` has each action's unit vector.
-    pub fn untrained(backbone: &Backbone, definition: &Definition, starts: Matrix) -> Result<Self> {
-        let weights = Weights::Untrained(backbone.language.readout(definition)?);
-        Ok(Self::new(definition, starts, weights))
+    /// `starts` has each action's unit vector, and `pooled` the aligned encoder's, if that applies.
+    pub fn untrained(
+        backbone: &Backbone,
+        definition: &Definition,
+        wording: Wording,
+        starts: Matrix,
+        pooled: Option<&Matrix>,
+    ) -> Self {
+        let readout = Readout::new(backbone, definition, wording, pooled);
+        Self::new(definition, starts, Weights::Untrained(readout))
     }
 
     /// `shifts` has a row for each of the adapter's [`Adapter::unknown_actions`].
@@ -97,18 +107,29 @@ impl Policy {
             sentence_model: backbone.sentence.digest,
             sentence: Floats(self.starts.values().into()),
             language: Floats(readout.rows.values().into()),
-            language_bias: readout.logits(&vec![0.0; readout.rows.width()]),
-            sentence_share: readout.sentence_weight / FAST_WEIGHT,
+            language_bias: readout.bias(),
+            sentence_share: readout.weights.sentence / FAST_WEIGHT,
             prompt: [readout.prompt.prefix.clone(), readout.prompt.suffix.clone()],
             language_block: backbone.language_block(&readout.prompt),
             quick_reading_tokens,
         })
     }
 
-    pub fn prompt(&self) -> &Prompt {
+    pub fn prompt(&self) -> &Arc<Prompt> {
         match &self.weights {
             Weights::Untrained(readout) => &readout.prompt,
             Weights::Tuned(tuned) => &tuned.prompt,
+        }
+    }
+
+    /// Whether the language block has yet to see what the model says of a blank state.
+    pub fn lacks_blank(&self) -> bool {
+        matches!(&self.weights, Weights::Untrained(readout) if readout.lacks_blank())
+    }
+
+    pub fn set_blank(&self, hidden: &[f32]) {
+        if let Weights::Untrained(readout) = &self.weights {
+            readout.set_blank(hidden);
         }
     }
 
@@ -118,8 +139,9 @@ impl Policy {
 
     pub fn bytes(&self) -> usize {
         size_of_val(self.starts.values())
+            + size_of::<u32>() * (self.prompt().prefix.len() + self.prompt().suffix.len())
             + match &self.weights {
-                Weights::Untrained(readout) => size_of_val(readout.rows.values()),
+                Weights::Untrained(readout) => readout.bytes(),
                 Weights::Tuned(tuned) => tuned.bytes(),
             }
     }
@@ -128,48 +150,26 @@ impl Policy {
         matches!(self.weights, Weights::Tuned(_))
     }
 
-    /// Untrained, only the language model can answer a question or place a state on a scale.
-    pub fn needs_language(&self) -> bool {
-        self.kind != Kind::Choice && !self.is_tuned()
+    /// Only the language model can answer a question or place a state on a scale, until training
+    /// has shown that the sentence block sometimes can.
+    pub fn needs_language(&self, effort: Effort) -> bool {
+        self.kind != Kind::Choice
+            && match &self.weights {
+                Weights::Untrained(_) => true,
+                Weights::Tuned(tuned) => {
+                    effort == Effort::Auto && tuned.calibration.settled_from > 1.0
+                }
+            }
     }
 
-    pub fn view(&self, vector: Vec<f32>) -> SentenceView {
-        let scores = match &self.weights {
-            Weights::Untrained(_) => dot_rows(&self.starts, &vector),
-            Weights::Tuned(tuned) => tuned.sentence.scores(&vector, self.actions()),
+    pub fn view(&self, vector: Vec<f32>, stems: &Stems) -> SentenceView {
+        let (scores, lexical) = match &self.weights {
+            Weights::Untrained(readout) => {
+                (dot_rows(&self.starts, &vector), readout.lexicon.scores(stems))
+            }
+            Weights::Tuned(tuned) => (tuned.sentence.scores(&vector, self.actions()), Vec::new()),
         };
-        SentenceView { vector, scores }
-    }
-
-    /// A state's vector, from those of its passages. No adapter changes it.
-    pub fn pool(
-        &self,
-        passages: &[Vec<f32>],
-        background: &[bool],
-        allowed: Option<&[usize]>,
-    ) -> Vec<f32> {
-        if let [only] = passages {
-            return only.clone();
-        }
-        // Actions go in the outer loop: there may be far more of them than fit in the CPU's cache.
-        let all = Matrix::from_rows(self.starts.width(), passages);
-        let mut relevance = vec![-1.0f32; passages.len()];
-        for position in positions(allowed, self.actions()) {
-            let cosines = dot_rows(&all, self.starts.row(position));
-            relevance.iter_mut().zip(cosines).for_each(|(best, cosine)| *best = best.max(cosine));
-        }
-        let mut pooled = vec![0.0; self.starts.width()];
-        // Each side weighs as much as its best passage, so a long history cannot win by length.
-        for (side, handicap) in [(false, 0.0), (true, BACKGROUND_HANDICAP)] {
-            let members = || (0..passages.len()).filter(|&index| background[index] == side);
-            let weight = |index: usize| (RELEVANCE_WEIGHT * (relevance[index] - handicap)).exp();
-            let scale =
-                members().map(weight).fold(0.0, f32::max) / members().map(weight).sum::<f32>();
-            members()
-                .for_each(|index| add_scaled(&mut pooled, &passages[index], scale * weight(index)));
-        }
-        normalise(&mut pooled);
-        pooled
+        SentenceView { vector, scores, lexical }
     }
 
     /// `language` is the language model's last hidden state, if it was run.
@@ -179,26 +179,43 @@ impl Policy {
         language: Option<&[f32]>,
         allowed: Option<&[usize]>,
     ) -> Distribution {
-        let (mut logits, sentence_weight) = match (&self.weights, language) {
+        let logits = match (&self.weights, language) {
             (Weights::Untrained(readout), Some(state)) => {
-                (readout.logits(state), readout.sentence_weight)
+                readout.logits(&view.scores, &view.lexical, state)
             }
-            (Weights::Untrained(_), None) => (vec![0.0; self.actions()], FAST_WEIGHT),
+            (Weights::Untrained(_), None) => (view.scores.iter().zip(&view.lexical))
+                .map(|(cosine, lexical)| FAST_WEIGHT * cosine + FAST_LEXICAL_WEIGHT * lexical)
+                .collect(),
             (Weights::Tuned(tuned), Some(state)) => {
                 let language = tuned.language.scores(state, self.actions());
                 return tuned.calibration.standard(&view.scores, &language, allowed);
             }
             (Weights::Tuned(tuned), None) => return tuned.calibration.fast(&view.scores, allowed),
         };
-        add_scaled(&mut logits, &view.scores, sentence_weight);
         Distribution::new(&logits, allowed)
+    }
+
+    /// Each action's highest probability in any of a state's clauses that resembles an action.
+    pub fn chances(
+        &self,
+        clauses: impl Iterator<Item = SentenceView>,
+        allowed: Option<&[usize]>,
+    ) -> Vec<f64> {
+        let mut chances = vec![0.0f64; self.actions()];
+        for view in clauses.filter(|view| !self.resembles_nothing(view, false, allowed)) {
+            for (at, probability) in self.distribution(&view, None, allowed).entries() {
+                chances[at] = chances[at].max(probability);
+            }
+        }
+        chances
     }
 
     /// Whether the sentence block's answer is good enough for `effort: auto`.
     pub fn is_settled(&self, fast: &Distribution) -> bool {
         fast.mode().1
             >= match &self.weights {
-                Weights::Untrained(_) => SURE_ENOUGH,
+                Weights::Untrained(readout) if readout.layout == Layout::Keywords => SURE_ENOUGH,
+                Weights::Untrained(_) => SURE_ENOUGH_OF_LISTED,
                 Weights::Tuned(tuned) => tuned.calibration.settled_from,
             }
     }
@@ -212,10 +229,17 @@ impl Policy {
         language_was_read: bool,
         allowed: Option<&[usize]>,
     ) -> bool {
-        let unsure = answer.mode().1 < self.least_probability;
-        if unsure || !self.may_abstain {
-            return unsure;
-        }
+        let sure = language_was_read && answer.mode().1 >= TOO_SURE_TO_ABSTAIN;
+        answer.mode().1 < self.least_probability
+            || self.may_abstain && self.resembles_nothing(view, sure, allowed)
+    }
+
+    fn resembles_nothing(
+        &self,
+        view: &SentenceView,
+        language_is_sure: bool,
+        allowed: Option<&[usize]>,
+    ) -> bool {
         let by_score = |a: &usize, b: &usize| view.scores[*a].total_cmp(&view.scores[*b]);
         let best = positions(allowed, self.actions()).max_by(by_score).unwrap_or_default();
         let mut cosine = dot(self.starts.row(best), &view.vector);
@@ -228,7 +252,7 @@ impl Policy {
             cosine = cosine.max(usual);
         }
         let count = allowed.map_or(self.actions(), <[usize]>::len);
-        let overruled = count > 1 && language_was_read && answer.mode().1 >= TOO_SURE_TO_ABSTAIN;
+        let overruled = count > 1 && language_is_sure;
         // The more actions there are, the closer one comes by chance.
         cosine < 0.1 + 0.025 * (count as f32).ln() && !overruled
     }

@@ -1,13 +1,15 @@
 //! Actions that training never saw to be right. They would lose to the trained ones everywhere, so
 //! their scores are lifted as far as they can be while taking few of the others' states.
 
+use dyad_kernels::add_scaled;
 use serde::{Deserialize, Serialize};
 
-/// A newcomer's own text counts for this much more than a proven action's.
-pub const NEWCOMER_START_WEIGHT: f32 = 8.0;
+/// A newcomer's row is this share of what the action encoder gave, and this much of its own text.
+const ENCODED_SHARE: f32 = 0.5;
+const START_WEIGHT: f32 = 12.0;
 /// The share of right answers that newcomers may take, if they are as many as the proven actions.
-const ALLOWANCE: f32 = 0.08;
-const LIFTS: [f32; 2] = [-4.0, 6.0];
+const ALLOWANCE: f32 = 0.11;
+const LIFTS: [f32; 2] = [-4.0, 8.0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Standing {
@@ -15,6 +17,11 @@ pub enum Standing {
     /// It was there to be chosen while most of the feedback came, so it is probably rare.
     Idle,
     New,
+}
+
+pub fn lean_on_text(row: &mut [f32], start: &[f32]) {
+    row.iter_mut().for_each(|value| *value *= ENCODED_SHARE);
+    add_scaled(row, start, START_WEIGHT);
 }
 
 /// What is added to each action's score. A probe is a state that belongs to a proven action: that
@@ -58,6 +65,9 @@ mod tests {
     fn an_idle_action_takes_less_than_a_new_one() {
         let probes = (0..100).map(|lead| (lead as f32 / 10.0, [0.0; 3]));
         let lifts = newcomer_lifts(&[Proven, Idle, New], 0.025, probes);
-        assert_eq!(Vec::from_iter(lifts.iter().map(|lift| (lift * 10.0).round())), [0.0, 2.0, 8.0]);
+        assert_eq!(
+            Vec::from_iter(lifts.iter().map(|lift| (lift * 10.0).round())),
+            [0.0, 2.0, 11.0]
+        );
     }
 }

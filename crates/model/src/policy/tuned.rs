@@ -1,11 +1,12 @@
 //! An adapter applied to a definition, which may have changed since training.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
-use super::{Calibration, NEWCOMER_START_WEIGHT, Standing, newcomer_lifts};
+use super::{Calibration, Standing, lean_on_text, newcomer_lifts};
 use crate::sentence::{project, to_matrix, to_tensor};
 use crate::{Adapter, Prompt};
 
@@ -47,7 +48,7 @@ pub(super) struct Tuned {
     /// These two have rows for proven actions only.
     pub(super) language: Rows,
     pub(super) centroids: Rows,
-    pub(super) prompt: Prompt,
+    pub(super) prompt: Arc<Prompt>,
     pub(super) calibration: Calibration,
 }
 
@@ -116,7 +117,7 @@ impl Tuned {
         }
 
         for (row, &position) in newcomers.matrix.rows_mut().zip(&newcomers.owners) {
-            add_scaled(row, starts.row(position), NEWCOMER_START_WEIGHT);
+            lean_on_text(row, starts.row(position));
         }
         let probes = settings.probe_scores.iter().zip(adapter.probes.rows());
         let probes = probes.map(|(&winning, probe)| (winning, newcomers.scores(probe, rows.len())));
@@ -125,7 +126,8 @@ impl Tuned {
             sentence.push(position, row, lifts[position]);
         }
         let [prefix, suffix] = settings.prompt.clone();
-        let (prompt, calibration) = (Prompt::new(prefix, suffix), settings.calibration.clone());
+        let (prompt, calibration) =
+            (Arc::new(Prompt::new(prefix, suffix)), settings.calibration.clone());
         Self { sentence, language, centroids, prompt, calibration }
     }
 

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, bail, ensure};
 use dyad_domain::Digest;
 use dyad_kernels::{Matrix, add_scaled, normalise};
-pub use passages::Passages;
+pub use passages::{Passages, clauses};
 pub use pooling::{ActionTokens, Pooling, project, to_matrix, to_tensor, to_values, unit_rows};
 use serde::Deserialize;
 
@@ -84,6 +84,12 @@ impl SentenceEncoder {
 
     fn framed(&self, tokens: &[u32]) -> Vec<u32> {
         [&self.frame[..1], tokens, &self.frame[1..]].concat()
+    }
+
+    /// An input for [`Self::embed`], of the text's first `limit` tokens.
+    pub fn first_window(&self, text: &str, limit: usize) -> Result<Vec<u32>> {
+        let tokens = self.tokenizer.plain(text)?;
+        Ok(self.framed(&tokens[..tokens.len().min(limit).min(self.window)]))
     }
 
     /// Cuts an action's texts into inputs for [`Self::embed`], each with its weight in the action's

@@ -1,6 +1,9 @@
 //! Cuts a long state into passages. Averaged whole, a thread's vector would be mostly boilerplate.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
+use regex::Regex;
 
 use super::SentenceEncoder;
 use crate::quoting::{self, Block};
@@ -11,6 +14,7 @@ const WHOLE_TOKENS: usize = 128;
 const PASSAGE_TOKENS: usize = 64;
 /// A shorter paragraph, such as a greeting, is read with the next.
 const SHORT_TOKENS: usize = 12;
+const CLAUSE_WORDS: usize = 3;
 
 /// A state as inputs for [`SentenceEncoder::embed`].
 #[derive(Default)]
@@ -82,4 +86,20 @@ impl SentenceEncoder {
 
 fn sentences(text: &str) -> impl Iterator<Item = &str> {
     text.split_inclusive(['.', '?', '!', '。'])
+}
+
+/// The parts of a text that may each ask for an action: its sentences, and their clauses. Quoted
+/// history has been dealt with, so it is left out.
+pub fn clauses(text: &str) -> Vec<String> {
+    static BREAKS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"[.?!;]\s+|[\n。]", r",\s+|\s+(and|then|also|plus)\s+"]
+            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    let own = quoting::split(text).map_or(text.into(), |(_, own)| own);
+    let parts = BREAKS[0].split(&own).flat_map(|sentence| {
+        [sentence]
+            .into_iter()
+            .chain(BREAKS[1].split(sentence).filter(move |part| *part != sentence))
+    });
+    parts.filter(|part| part.split_whitespace().count() >= CLAUSE_WORDS).map(String::from).collect()
 }

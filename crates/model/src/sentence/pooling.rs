@@ -21,6 +21,8 @@ const BATCH_WINDOWS: usize = 24;
 pub struct Pooling<T> {
     /// One row, cut into heads. At zero it is mean pooling.
     pub query: T,
+    /// The two layers of a network that scores each token for all heads alike.
+    pub mlp: Option<[T; 2]>,
     /// For each of the backbone's last layers, a factorised update of its queries, keys and values.
     pub low_rank: Vec<[T; 2]>,
 }
@@ -28,7 +30,8 @@ pub struct Pooling<T> {
 impl<T> Pooling<T> {
     pub fn map<U>(&self, convert: impl Fn(&T) -> U) -> Pooling<U> {
         let low_rank = self.low_rank.iter().map(|factors| factors.each_ref().map(&convert));
-        Pooling { query: convert(&self.query), low_rank: low_rank.collect() }
+        let mlp = self.mlp.as_ref().map(|layers| layers.each_ref().map(&convert));
+        Pooling { query: convert(&self.query), mlp, low_rank: low_rank.collect() }
     }
 }
 
@@ -67,8 +70,7 @@ pub fn project(starts: &Tensor, shifts: &Tensor, projector: &Tensor) -> Tensor {
 impl SentenceEncoder {
     /// The input to [`Self::read_actions`] for an action with this summary.
     pub fn pooled_window(&self, summary: &str) -> Result<Vec<u32>> {
-        let tokens = self.tokenizer.plain(summary)?;
-        Ok(self.framed(&tokens[..tokens.len().min(POOLED_TOKENS).min(self.window)]))
+        self.first_window(summary, POOLED_TOKENS)
     }
 
     pub fn read_actions(&self, windows: Vec<Vec<u32>>) -> Result<ActionTokens> {
@@ -83,8 +85,12 @@ impl SentenceEncoder {
         Ok(ActionTokens { windows, states, owners, means })
     }
 
-    /// A row for each action. Gradients reach `pooling`.
     pub fn shifts(&self, tokens: &ActionTokens, pooling: &Pooling<Tensor>) -> Result<Tensor> {
+        Ok(self.pooled(tokens, pooling)? - &tokens.means)
+    }
+
+    /// A unit row for each action. Gradients reach `pooling`.
+    pub fn pooled(&self, tokens: &ActionTokens, pooling: &Pooling<Tensor>) -> Result<Tensor> {
         let ActionTokens { windows, owners, means, .. } = tokens;
         if windows.is_empty() {
             return Ok(means.shallow_clone());
@@ -95,10 +101,14 @@ impl SentenceEncoder {
             self.updated_states(windows, &pooling.low_rank)?
         };
         let by_head = states.unflatten(1, [HEADS, -1]);
-        let scores = (&by_head * pooling.query.view([HEADS, -1])).sum_dim_intlist(2, true, None);
+        let mut scores =
+            (&by_head * pooling.query.view([HEADS, -1])).sum_dim_intlist(2, true, None);
+        if let Some([first, second]) = &pooling.mlp {
+            scores = scores + states.matmul(first).tanh().matmul(second).unsqueeze(2);
+        }
         let weights = scores.clamp(-30, 30).exp();
         let sum = |values: &Tensor| sum_by(owners, windows.len(), values);
-        Ok(unit_rows(&(sum(&(by_head * &weights)) / sum(&weights)).flatten(1, 2)) - means)
+        Ok(unit_rows(&(sum(&(by_head * &weights)) / sum(&weights)).flatten(1, 2)))
     }
 
     fn updated_states(&self, windows: &[Vec<u32>], low_rank: &[[Tensor; 2]]) -> Result<Tensor> {

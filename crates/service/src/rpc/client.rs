@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -6,8 +5,8 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{Request, Response};
-use dyad_domain::calls::{Call, Score, Scores, Service};
-use dyad_domain::{Definition, Error, Result};
+use dyad_domain::calls::{Call, Score, Scoresheet, Service};
+use dyad_domain::{Error, Result};
 use reqwest::Url;
 use tower::ServiceExt;
 
@@ -59,15 +58,16 @@ impl Client {
         }
     }
 
-    /// Sends the definition only if scoring lacks it.
-    pub async fn score(&self, mut call: Score, definition: &Arc<Definition>) -> Result<Scores> {
+    /// Sends the questions' definitions only if scoring lacks one.
+    pub async fn score(&self, mut call: Score) -> Result<Scoresheet> {
+        let definitions = Vec::from_iter(call.questions.iter_mut().map(|q| q.definition.take()));
         if let Some(scores) = self.call(&call).await? {
             return Ok(scores);
         }
-        call.definition = Some(definition.clone());
+        call.questions.iter_mut().zip(definitions).for_each(|(q, own)| q.definition = own);
         self.call(&call)
             .await?
-            .ok_or_else(|| Error::internal(anyhow!("scoring ignored the definition")))
+            .ok_or_else(|| Error::internal(anyhow!("scoring ignored the definitions")))
     }
 
     async fn exchange(&self, path: &str, body: Vec<u8>) -> anyhow::Result<Response<Bytes>> {
@@ -76,7 +76,7 @@ impl Client {
         let request = Request::builder()
             .method("POST")
             .header(AUTHORIZATION, format!("Bearer {token}"))
-            .header(REQUEST_ID_HEADER, current_request_id());
+            .header(REQUEST_ID_HEADER, current_request_id().to_string());
         let response: Response<Body> = match &self.transport {
             Transport::InProcess(router) => {
                 router.clone().oneshot(request.uri(path).body(Body::from(body))?).await?

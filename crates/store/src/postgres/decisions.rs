@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use dyad_domain::{
-    ActionId, CanaryId, Decision, DecisionId, Digest, Effort, EnvironmentId, LoggedDecision,
-    Result, Source,
+    ActionId, CanaryId, Decision, DecisionId, Digest, Effort, EnvironmentId, Inline,
+    LoggedDecision, Result, Source,
 };
 use serde_json::json;
 
@@ -16,6 +16,8 @@ use super::{Database, TenantTx, failed, from_json, from_word, stored_digest, to_
 pub struct NewDecision {
     pub decision: Decision,
     pub environment: EnvironmentId,
+    /// If it was asked inline, and has no environment yet.
+    pub question: Option<Inline>,
     pub features: Digest,
     pub allowed: Option<(Digest, Arc<[ActionId]>)>,
     pub action: ActionId,
@@ -41,6 +43,7 @@ impl NewDecision {
     pub fn approximate_bytes(&self) -> usize {
         512 + self.state.len()
             + self.metadata.as_deref().map_or(0, str::len)
+            + self.question.as_ref().map_or(0, |question| question.bytes)
             + 64 * self.decision.probabilities.len()
     }
 }
@@ -79,6 +82,7 @@ impl TenantTx {
         &mut self,
         decisions: &[&NewDecision],
     ) -> Result<HashSet<DecisionId>> {
+        self.note_questions(decisions.iter().filter_map(|new| new.question.as_ref())).await?;
         let mut allowed_sets = BTreeMap::new();
         let mut rows = Vec::new();
         for new in decisions {
@@ -166,12 +170,13 @@ impl TenantTx {
 
     pub async fn decision(&mut self, id: DecisionId) -> Result<Option<LoggedDecision>> {
         let query = sqlx::query!(
-            r#"SELECT answer, name, state, action_id, propensity, metadata, source,
+            r#"SELECT answer, name AS "name?", state, action_id, propensity, metadata, source,
                    (SELECT name FROM actions
                     WHERE environment_id = decisions.environment_id AND id = incumbent_id) AS incumbent,
                    (SELECT action_ids FROM allowed_sets WHERE digest = allowed_digest) AS allowed,
                    (SELECT external_id FROM decision_keys WHERE decision_id = $1) AS external_id
-               FROM decisions JOIN environments ON environments.id = environment_id WHERE decisions.id = $1"#,
+               FROM decisions LEFT JOIN environments ON environments.id = environment_id
+               WHERE decisions.id = $1"#,
             id.0,
         );
         let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {

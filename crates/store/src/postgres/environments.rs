@@ -111,7 +111,6 @@ impl TenantTx {
         let canary = row.canary.map(CanaryId).zip(row.share);
         Ok(Some(Served {
             environment: EnvironmentId(row.id),
-
             version: row.version,
             digest: stored_digest(row.digest)?,
             adapter: self.adapter_files(row.adapter_id.map(AdapterId)).await?,

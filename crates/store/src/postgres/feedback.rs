@@ -13,7 +13,8 @@ use super::{TenantTx, failed, stored_name, to_json};
 #[derive(Clone)]
 pub struct Decided {
     pub environment: EnvironmentId,
-    pub name: EnvironmentName,
+    /// `None` for an inline question that has no environment yet.
+    pub name: Option<EnvironmentName>,
     pub version: i32,
 }
 
@@ -54,13 +55,14 @@ impl TenantTx {
 
     pub async fn decided(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Decided>> {
         let query = sqlx::query!(
-            "SELECT decisions.id, environment_id, name, version FROM decisions
-             JOIN environments ON environments.id = environment_id WHERE decisions.id = ANY($1)",
+            r#"SELECT decisions.id, environment_id, name AS "name?", version FROM decisions
+               LEFT JOIN environments ON environments.id = environment_id WHERE decisions.id = ANY($1)"#,
             &Vec::from_iter(ids.iter().map(|id| id.0)),
         );
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
         let found = rows.into_iter().map(|row| {
-            let (environment, name) = (EnvironmentId(row.environment_id), stored_name(row.name)?);
+            let (environment, name) =
+                (EnvironmentId(row.environment_id), row.name.map(stored_name).transpose()?);
             Ok((DecisionId(row.id), Decided { environment, name, version: row.version }))
         });
         found.collect()
@@ -91,21 +93,26 @@ impl TenantTx {
 
     pub async fn feedback(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Feedback>> {
         let query = sqlx::query!(
-            "SELECT id, reward, labelled, by_default, updated_at,
+            "SELECT observations.id, name, reward, labelled, by_default, updated_at,
                  (SELECT name FROM actions
                   WHERE environment_id = observations.environment_id AND id = label_id) AS label
-             FROM observations WHERE id = ANY($1)",
+             FROM observations JOIN environments ON environments.id = environment_id
+             WHERE observations.id = ANY($1)",
             &Vec::from_iter(ids.iter().map(|id| id.0)),
         );
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
-        let found = rows.into_iter().map(|row| Feedback {
-            decision_id: DecisionId(row.id),
-            reward: row.reward,
-            correct_action: row.labelled.then_some(row.label),
-            by_default: row.by_default,
-            updated_at: row.updated_at,
+        let found = rows.into_iter().map(|row| {
+            let feedback = Feedback {
+                decision_id: DecisionId(row.id),
+                environment: stored_name(row.name)?,
+                reward: row.reward,
+                correct_action: row.labelled.then_some(row.label),
+                by_default: row.by_default,
+                updated_at: row.updated_at,
+            };
+            Ok((feedback.decision_id, feedback))
         });
-        Ok(found.map(|feedback| (feedback.decision_id, feedback)).collect())
+        found.collect()
     }
 
     /// An example replaces earlier examples of the same state, and one that is there already is

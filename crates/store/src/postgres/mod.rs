@@ -10,6 +10,7 @@ pub(crate) mod feedback;
 pub(crate) mod jobs;
 pub(crate) mod leases;
 pub(crate) mod observations;
+mod questions;
 mod replies;
 pub(crate) mod review;
 mod tenants;

@@ -6,14 +6,13 @@
 use anyhow::Result;
 use dyad_domain::Objective;
 use dyad_learn::mean;
-use dyad_model::{ActionTokens, Pooling, project};
+use dyad_model::{ActionTokens, Pooling, minimise, project};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tch::Tensor;
 
 use super::calibrate::{Weights, calibrate};
 use super::loss::{Criterion, RULED_OUT, SURE_REWARDS, Targets};
-use super::minimise::minimise;
 use super::{Actions, Task, indices};
 use crate::row::{FOLDS, Row};
 
@@ -191,7 +190,11 @@ impl Block<'_> {
             [start + &factors[0] * UPDATE_FREEDOM, &factors[1] * UPDATE_FREEDOM]
         });
         Head {
-            pooling: Pooling { query: &parts[2] * QUERY_FREEDOM, low_rank: low_rank.collect() },
+            pooling: Pooling {
+                query: &parts[2] * QUERY_FREEDOM,
+                mlp: None,
+                low_rank: low_rank.collect(),
+            },
             projector: &parts[0] * (PROJECTOR_SHARE * recipe.freedom),
             residuals: &parts[1] * recipe.freedom,
         }

@@ -1,11 +1,10 @@
 //! Fits the few numbers that turn held-out scores into honest probabilities.
 
 use anyhow::Result;
-use dyad_model::to_values;
+use dyad_model::{minimise, to_values};
 use tch::Tensor;
 
 use super::loss::Targets;
-use super::minimise::minimise;
 
 /// Rewards are first believed to be about 0 and 1. In logits, this far from even, and this surely.
 const END_PRIOR: f64 = 4.0;

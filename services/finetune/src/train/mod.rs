@@ -9,11 +9,11 @@ mod block;
 mod calibrate;
 mod language;
 mod loss;
-mod minimise;
 mod rules;
 mod sentence;
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use actions::Actions;
 use anyhow::{Result, ensure};
@@ -111,7 +111,7 @@ pub(crate) fn train(task: &Task) -> Result<Candidate> {
         starts: of_touched(&actions.starts),
         centroids: of_touched(&sentence.record.centroids),
         language_rows: language.rows,
-        pooling: sentence.pooling,
+        pooling: Arc::new(sentence.pooling),
         projector: sentence.projector,
         probes: Matrix::from_rows(width, probes.iter().map(|&at| &task.rows[at].sentence)),
     };

@@ -2,10 +2,8 @@
 
 use anyhow::Result;
 use dyad_domain::{Distribution, Kind};
-use dyad_kernels::{Matrix, add_scaled, dot};
-use dyad_model::{
-    Calibration, NEWCOMER_START_WEIGHT, Pooling, newcomer_lifts, to_matrix, to_tensor,
-};
+use dyad_kernels::{Matrix, dot};
+use dyad_model::{Calibration, Pooling, lean_on_text, newcomer_lifts, to_matrix, to_tensor};
 
 use super::actions::{Record, right_action};
 use super::block::Block;
@@ -65,7 +63,7 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
         let (proven, members) = (record.proven(), block.members(|own| own == Some(fold)));
         let mut rows = to_matrix(&block.all_rows(head)?);
         for (at, row) in rows.rows_mut().enumerate().filter(|(at, _)| !proven[*at]) {
-            add_scaled(row, actions.starts.row(at), NEWCOMER_START_WEIGHT);
+            lean_on_text(row, actions.starts.row(at));
         }
         let states = block.states.index_select(0, &indices(members.iter().copied()));
         let held_out = to_matrix(&states.matmul(&to_tensor(&rows).tr()));

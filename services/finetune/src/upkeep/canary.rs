@@ -35,6 +35,11 @@ impl Visit<'_> {
 
         let mut tx = self.transaction().await?;
         let (outcomes, now) = (tx.canary_outcomes(canary.id).await?, tx.now().await?);
+        let mut successor = None;
+        if canaries.iter().any(|other| other.status == CanaryStatus::Waiting) {
+            let all = tx.count_observations(self.environment, Default::default()).await?;
+            successor = Some((all.labels + all.rewards) as usize);
+        }
         drop(tx);
         let outcomes = outcomes.into_iter().map(|CanaryOutcome { by_canary, differs, reward }| {
             Outcome { by_canary, differs, reward }
@@ -43,7 +48,7 @@ impl Visit<'_> {
             outcomes: &Vec::from_iter(outcomes),
             share: canary.share,
             days: canary.started_at.map_or(0, |start| (now - start).num_days()),
-            successor_waits: canaries.iter().any(|other| other.status == CanaryStatus::Waiting),
+            successor,
         }
         .judge();
         self.conclude(canary, status, tally).await.map(|()| true)

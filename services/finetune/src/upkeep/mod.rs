@@ -14,6 +14,8 @@ use crate::Finetune;
 
 /// The longest between visits to an environment that has something to watch.
 const REVISIT: Duration = Duration::from_secs(60);
+/// The same where it only waits for feedback, as thousands of inline questions may.
+const QUIET_REVISIT: Duration = Duration::from_secs(3600);
 /// Feedback asks for a visit, and may come hundreds of times a second.
 const REST: Duration = Duration::from_millis(500);
 
@@ -60,7 +62,6 @@ impl Visit<'_> {
         };
         let canary_runs = self.judge_canary(&summary).await?;
         let waits = [
-            next_job,
             next_default.map(|at| (at - now).to_std().unwrap_or_default()),
             definition
                 .default_reward
@@ -68,6 +69,7 @@ impl Visit<'_> {
             canary_runs.then_some(REVISIT),
         ];
         let next = waits.into_iter().flatten().min().map(|wait| wait.min(REVISIT));
+        let next = next.into_iter().chain(next_job).min();
         let mut tx = self.transaction().await?;
         tx.end_visit(self.environment, planned, next).await?;
         tx.commit().await
@@ -107,6 +109,6 @@ impl Visit<'_> {
             tx.create_job(self.environment, retrain.job, JobCause::Requested).await?;
         }
         tx.commit().await?;
-        Ok(left.and_then(|left| left.to_std().ok()).unwrap_or(REVISIT))
+        Ok(left.and_then(|left| left.to_std().ok()).unwrap_or(QUIET_REVISIT))
     }
 }

@@ -3,42 +3,45 @@
 mod record;
 mod replay;
 mod request;
+mod target;
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use dyad_domain::calls::{DefinitionKey, Purpose, Score, Scores, Served, StateText};
-use dyad_domain::limits::{LISTED_PROBABILITIES, check_size};
-use dyad_domain::{
-    ActionId, AdapterFile, Decision, Definition, Digest, EnvironmentName, Error, ErrorKind, Result,
-    Source, TenantId,
-};
+use dyad_domain::calls::{Purpose, Score, Scores, Scoresheet, StateText};
+use dyad_domain::{Decision, Digest, Error, ErrorKind, Result, Source, TenantId};
 use dyad_store::{DecisionKeys, NewVectors};
-pub(crate) use request::{Item, Request};
+use futures::{StreamExt, TryStreamExt};
+pub(crate) use request::{Item, Question, Request};
+use target::Target;
 
 use crate::Gateway;
 
-/// Up to this many allowed actions, an answer lists them all.
-const LIST_ALL_UP_TO: usize = 255;
-const LISTED_OF_MANY: usize = 20;
 const ATTEMPTS: usize = 4;
+const LOOKUPS_AT_ONCE: usize = 4;
 
-/// A request with the version that it is decided by.
+pub(crate) struct Outcome {
+    pub(crate) decisions: Vec<Decision>,
+    /// What the networks read for them.
+    pub(crate) tokens: usize,
+}
+
+/// One attempt at a request.
 struct Deciding<'a> {
     gateway: &'a Gateway,
     tenant: TenantId,
     request: &'a Request,
-    served: Arc<Served>,
-    definition: Arc<Definition>,
-    allowed: Option<Vec<usize>>,
-    allowed_ids: Option<(Digest, Arc<[ActionId]>)>,
+    began: Instant,
+    /// One for each question.
+    targets: Vec<Target>,
+    texts: Vec<StateText>,
     metadata: Option<Arc<str>>,
-    top_k: usize,
 }
 
-/// One of the request's states that has no decision yet.
+/// A question and a state that have no decision yet.
 struct Fresh {
-    index: usize,
-    text: StateText,
+    question: usize,
+    item: usize,
     digest: Digest,
     keys: Option<DecisionKeys>,
     /// The position of the shadowed system's answer.
@@ -47,135 +50,118 @@ struct Fresh {
     by_canary: Option<bool>,
 }
 
-impl Gateway {
-    pub(crate) async fn decide(
-        &self,
-        tenant: TenantId,
-        name: &EnvironmentName,
-        request: Request,
-    ) -> Result<Vec<Decision>> {
-        for _ in 0..ATTEMPTS {
-            if let Some(decisions) = self.attempt(tenant, name, &request).await? {
-                return Ok(decisions);
-            }
-        }
-        Err(Error::new(
-            ErrorKind::Overloaded,
-            "Other requests keep taking these ids. Try again shortly.",
-        ))
+impl Fresh {
+    fn is_tried(&self) -> bool {
+        self.by_canary == Some(true)
     }
+}
 
-    /// `None` if another request was first to log one of this one's keys. The next attempt finds it.
-    async fn attempt(
-        &self,
-        tenant: TenantId,
-        name: &EnvironmentName,
-        request: &Request,
-    ) -> Result<Option<Vec<Decision>>> {
-        let (served, indexed) = self.catalogue.resolve(tenant, name, request.pin).await?;
-        let (texts, metadata) = request.check()?;
-        let keys = replay::keys(name, request);
-        let mut answers = replay::find(&self.database, tenant, served.environment, &keys).await?;
-        let mut fresh = Vec::new();
-        for (index, (text, keys)) in texts.into_iter().zip(keys).enumerate() {
-            if answers[index].is_none() {
-                let (item, digest) = (&request.items[index], Digest::of(&text.text));
-                let incumbent = item.incumbent.as_ref();
-                let incumbent =
-                    incumbent.map(|name| indexed.position(&item.field("incumbent"), name));
-                let on_trial = request.source == Source::Live && incumbent.is_none();
-                let by_canary =
-                    served.canary.as_ref().filter(|_| on_trial).map(|c| c.takes(digest));
-                let incumbent = incumbent.transpose()?;
-                fresh.push(Fresh { index, text, digest, keys, incumbent, by_canary });
+/// The runs of states that one policy decides.
+fn arms(fresh: &[Fresh]) -> impl Iterator<Item = &[Fresh]> {
+    fresh.chunk_by(|a, b| (a.question, a.is_tried()) == (b.question, b.is_tried()))
+}
+
+impl Gateway {
+    pub(crate) async fn decide(&self, tenant: TenantId, request: &Request) -> Result<Outcome> {
+        let began = Instant::now();
+        for _ in 0..ATTEMPTS {
+            let questions = request.questions.iter();
+            let lookups = Vec::from_iter(
+                questions
+                    .map(|question| Target::resolve(&self.catalogue, tenant, request, question)),
+            );
+            let lookups = futures::stream::iter(lookups).buffered(LOOKUPS_AT_ONCE);
+            let (targets, (texts, metadata)) = (lookups.try_collect().await?, request.check()?);
+            let deciding =
+                Deciding { gateway: self, tenant, request, began, targets, texts, metadata };
+            if let Some(outcome) = deciding.attempt().await? {
+                return Ok(outcome);
             }
         }
-        if fresh.is_empty() {
-            return Ok(answers.into_iter().collect());
-        }
-
-        let definition = indexed.definition.clone();
-        let allowed =
-            request.allowed.as_deref().map(|names| indexed.positions(names)).transpose()?;
-        let allowed_ids = allowed.as_ref().map(|positions| {
-            let ids: Arc<[_]> =
-                positions.iter().map(|&position| definition.actions[position].id).collect();
-            (Digest::of(&ids), ids)
-        });
-        let count = allowed.as_ref().map_or(definition.actions.len(), Vec::len);
-        let top_k =
-            request.top_k.unwrap_or(if count > LIST_ALL_UP_TO { LISTED_OF_MANY } else { count });
-        let (top_k, unit) = (top_k.min(count), "probabilities over the batch");
-        check_size("top_k", top_k * fresh.len(), LISTED_PROBABILITIES, unit)?;
-        let deciding = Deciding {
-            gateway: self,
-            tenant,
-            request,
-            served,
-            definition,
-            allowed,
-            allowed_ids,
-            metadata,
-            top_k,
-        };
-
-        let (mut records, mut vectors) = (Vec::new(), Vec::new());
-        for (group, Scores { features, adapter, states, .. }) in deciding.score_arms(fresh).await? {
-            for (fresh, mut scored) in group.into_iter().zip(states) {
-                vectors.push(NewVectors {
-                    environment: deciding.served.environment,
-                    state: fresh.digest,
-                    vectors: std::mem::take(&mut scored.vectors),
-                });
-                let (decision, record) = deciding.conclude(&fresh, scored, features, adapter);
-                answers[fresh.index] = Some(decision);
-                records.push(record);
-            }
-        }
-        let logged = self.log.append(tenant, records).await?;
-        if request.source == Source::Live {
-            vectors.into_iter().for_each(|vectors| self.vectors.offer(tenant, vectors));
-        }
-        Ok(answers.into_iter().collect::<Option<Vec<_>>>().filter(|_| logged))
+        let detail = "Other requests keep taking these ids. Try again shortly.";
+        Err(Error::new(ErrorKind::Overloaded, detail))
     }
 }
 
 impl Deciding<'_> {
-    /// Scores the canary's states and the others, each with their adapter.
-    async fn score_arms(&self, fresh: Vec<Fresh>) -> Result<Vec<(Vec<Fresh>, Scores)>> {
-        let (mut tried, mut others): (Vec<_>, Vec<_>) =
-            fresh.into_iter().partition(|fresh| fresh.by_canary == Some(true));
-        let mut arms = Vec::new();
-        if let Some(canary) = self.served.canary.as_ref().filter(|_| !tried.is_empty()) {
-            match self.score(&tried, &canary.adapter).await {
-                Ok(scores) => arms.push((tried, scores)),
-                // An adapter on trial must not fail a request that the incumbent can answer.
-                Err(error) => {
-                    tracing::debug!(%error, "the canary cannot decide");
-                    tried.iter_mut().for_each(|fresh| fresh.by_canary = None);
-                    others.append(&mut tried);
+    /// `None` if another request was first to log one of this one's keys. The next attempt finds it.
+    async fn attempt(mut self) -> Result<Option<Outcome>> {
+        let (gateway, request, keys) = (self.gateway, self.request, replay::keys(self.request));
+        let environment = self.targets[0].served.environment;
+        let mut answers = replay::find(&gateway.database, self.tenant, environment, &keys).await?;
+        let mut fresh = self.fresh(keys, &answers)?;
+        let outcome = |answers: Vec<Option<Decision>>, tokens| {
+            Some(Outcome { decisions: answers.into_iter().collect::<Option<_>>()?, tokens })
+        };
+        if fresh.is_empty() {
+            return Ok(outcome(answers, 0));
+        }
+        self.targets.iter_mut().try_for_each(|target| target.narrow(request))?;
+
+        let Scoresheet { questions, tokens } = match self.score(&fresh).await {
+            // An adapter on trial must not fail a request that the incumbent can answer.
+            Err(error) if fresh.iter().any(Fresh::is_tried) => {
+                tracing::debug!(%error, "the canary may be unable to decide");
+                fresh.iter_mut().for_each(|fresh| fresh.by_canary = None);
+                self.score(&fresh).await?
+            }
+            scored => scored?,
+        };
+        let (mut records, mut kept) = (Vec::new(), Vec::new());
+        for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
+            for (fresh, mut scored) in arm.iter().zip(states) {
+                let (target, state) = (&self.targets[fresh.question], fresh.digest);
+                if request.source == Source::Live && target.inline.is_none() {
+                    let vectors = std::mem::take(&mut scored.vectors);
+                    kept.push(NewVectors {
+                        environment: target.served.environment,
+                        state,
+                        vectors,
+                    });
                 }
+                let (decision, record) = self.conclude(fresh, scored, features, adapter);
+                answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
+                records.push(record);
             }
         }
-        if !others.is_empty() {
-            let scores = self.score(&others, &self.served.adapter).await?;
-            arms.push((others, scores));
-        }
-        Ok(arms)
+        let logged = gateway.log.append(self.tenant, records).await?;
+        kept.into_iter().for_each(|vectors| gateway.vectors.offer(self.tenant, vectors));
+        Ok(outcome(answers, tokens).filter(|_| logged))
     }
 
-    async fn score(&self, states: &[Fresh], adapter: &[AdapterFile]) -> Result<Scores> {
+    /// In the order of their arms.
+    fn fresh(
+        &self,
+        keys: Vec<Option<DecisionKeys>>,
+        answers: &[Option<Decision>],
+    ) -> Result<Vec<Fresh>> {
+        let digests = Vec::from_iter(self.texts.iter().map(|state| Digest::of(&state.text)));
+        let mut fresh = Vec::new();
+        for (index, keys) in keys.into_iter().enumerate().filter(|(at, _)| answers[*at].is_none()) {
+            let (question, item) = (index / digests.len(), index % digests.len());
+            let (target, given) = (&self.targets[question], &self.request.items[item]);
+            let position = |name: &String| target.indexed.position(&given.field("incumbent"), name);
+            let incumbent = given.incumbent.as_ref().map(position).transpose()?;
+            let on_trial = self.request.source == Source::Live && incumbent.is_none();
+            let (canary, digest) = (target.served.canary.as_ref(), digests[item]);
+            let by_canary = canary.filter(|_| on_trial).map(|canary| canary.takes(digest));
+            fresh.push(Fresh { question, item, digest, keys, incumbent, by_canary });
+        }
+        fresh.sort_by_key(|fresh| (fresh.question, fresh.is_tried()));
+        Ok(fresh)
+    }
+
+    async fn score(&self, fresh: &[Fresh]) -> Result<Scoresheet> {
+        let question = |arm: &[Fresh]| self.targets[arm[0].question].question(self.request, arm);
         let call = Score {
-            key: DefinitionKey { tenant: self.tenant, digest: self.served.digest },
-            definition: None,
-            adapter: adapter.into(),
+            tenant: self.tenant,
             purpose: Purpose::Decide,
-            states: states.iter().map(|fresh| fresh.text.clone()).collect(),
-            allowed: self.allowed.clone(),
+            states: self.texts.clone(),
+            questions: arms(fresh).map(question).collect(),
             effort: self.request.effort,
-            top_k: self.top_k,
             truncate: self.request.truncate,
+            patience: self.request.deadline.map(|all| all.saturating_sub(self.began.elapsed())),
         };
-        self.gateway.scoring.score(call, &self.definition).await
+        self.gateway.scoring.score(call).await
     }
 }

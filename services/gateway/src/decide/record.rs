@@ -1,7 +1,7 @@
 //! From a state's scores to the answer and its row of the log.
 
 use chrono::TimeDelta;
-use dyad_domain::calls::Scored;
+use dyad_domain::calls::{CHOSEN, Scored};
 use dyad_domain::{AdapterId, Decision, DecisionId, Definition, Digest, Draw, Source};
 use dyad_store::NewDecision;
 
@@ -19,47 +19,60 @@ impl Deciding<'_> {
         features: Digest,
         adapter: Option<AdapterId>,
     ) -> (Decision, NewDecision) {
-        let Definition { actions, exploration, default_reward, .. } = &*self.definition;
+        let target = &self.targets[fresh.question];
+        let definition = &*target.indexed.definition;
+        let Definition { actions, exploration, default_reward, .. } = definition;
         // Nobody acts on a try or a shadow, so those neither explore nor earn a default reward.
         let acted_on = self.request.source == Source::Live && fresh.incumbent.is_none();
         let exploration = if acted_on { *exploration } else { 0.0 };
-        let ((best, certainty), allowed) = (scored.top[0], self.allowed.as_deref());
+        let ((best, certainty), allowed) = (scored.top[0], target.allowed.as_deref());
         let draw = Draw::new(best, allowed, actions.len(), exploration, &mut rand::rng());
         let named = |&(position, p): &(usize, f64)| (actions[position].name.clone(), p);
         let decision = Decision {
-            id: DecisionId::generate(),
+            id: target.decision_id.unwrap_or_else(DecisionId::generate),
             action: actions[draw.position].name.clone(),
             probabilities: scored.top.iter().map(named).collect(),
             confidence: scored.confidence,
             abstain: scored.abstain,
             effort: scored.effort,
-            version: self.served.version,
+            version: target.served.version,
             adapter,
             score: scored.expected_level,
             explored: draw.explored,
             truncated: scored.truncated,
+            hurried: scored.hurried,
+            chosen: scored.chances.as_ref().map(|chances| {
+                chances
+                    .iter()
+                    .filter(|(_, chance)| *chance >= CHOSEN)
+                    .map(|own| named(own).0)
+                    .collect()
+            }),
+            chances: scored.chances.map(|chances| chances.iter().map(named).collect()),
         };
         let mut logged = decision.clone();
         // A decision that can be replayed is kept whole.
         if fresh.keys.is_none() {
             logged.probabilities.truncate(LOGGED_PROBABILITIES);
+            logged.chances.iter_mut().for_each(|chances| chances.truncate(LOGGED_PROBABILITIES));
         }
         let default_reward =
             default_reward.filter(|_| acted_on && !scored.abstain).and_then(|default| {
-                let unit = self.definition.unit_reward("default_reward", default.reward).ok()?;
+                let unit = definition.unit_reward("default_reward", default.reward).ok()?;
                 let wait = TimeDelta::seconds(default.after_seconds.into());
                 Some(([default.reward, unit], decision.id.time() + wait))
             });
         let suspicious = scored.abstain || fresh.incumbent.is_some_and(|other| other != best);
-        let canary = self.served.canary.as_ref().filter(|_| !draw.explored);
+        let canary = target.served.canary.as_ref().filter(|_| !draw.explored);
         let record = NewDecision {
             decision: logged,
-            environment: self.served.environment,
+            environment: target.served.environment,
+            question: target.inline.clone(),
             features,
-            allowed: self.allowed_ids.clone(),
+            allowed: target.allowed_ids.clone(),
             action: actions[draw.position].id,
             propensity: draw.propensity,
-            state: self.request.items[fresh.index].state.0.as_str().into(),
+            state: self.request.items[fresh.item].state.0.as_str().into(),
             metadata: self.metadata.clone(),
             keys: fresh.keys.clone(),
             source: self.request.source,

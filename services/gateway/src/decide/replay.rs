@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use dyad_domain::{
-    Decision, Digest, EnvironmentId, EnvironmentName, Error, ErrorKind, Result, TenantId,
-};
+use dyad_domain::{Decision, Digest, EnvironmentId, Error, ErrorKind, Result, TenantId};
 use dyad_store::{Database, DecisionKeys, KeyedDecision};
 
 use super::Request;
 
-/// Each item's keys, if it has any.
-pub(super) fn keys(name: &EnvironmentName, request: &Request) -> Vec<Option<DecisionKeys>> {
-    let idempotency =
-        request.idempotency_key.clone().map(|key| (key, Digest::of(&(name, request))));
+/// Each decision's keys, if it has any.
+pub(super) fn keys(request: &Request) -> Vec<Option<DecisionKeys>> {
+    let idempotency = request.idempotency_key.clone().map(|key| (key, Digest::of(request)));
     let allowed = request.allowed.as_ref().map(|names| Digest::of(&BTreeSet::from_iter(names)));
-    let keys = request.items.iter().enumerate().map(|(position, item)| {
+    let items = request.questions.iter().flat_map(|_| &request.items);
+    let keys = items.enumerate().map(|(position, item)| {
         (idempotency.is_some() || item.external_id.is_some()).then(|| DecisionKeys {
             external_id: item.external_id.clone(),
             input: Digest::of(&(&item.state, allowed)),
@@ -25,7 +23,7 @@ pub(super) fn keys(name: &EnvironmentName, request: &Request) -> Vec<Option<Deci
     keys.collect()
 }
 
-/// Each item's earlier decision, if it has one.
+/// The earlier decision for each of the keys, if there is one.
 pub(super) async fn find(
     database: &Database,
     tenant: TenantId,

@@ -1,14 +1,19 @@
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dyad_domain::calls::{Pin, StateText};
 use dyad_domain::limits::{METADATA_BYTES, check_name, check_size};
-use dyad_domain::{AnyJson, Effort, Error, Result, Source, State};
-use serde::Serialize;
+use dyad_domain::{
+    AnyJson, DecisionId, Effort, EnvironmentName, Error, Inline, Result, Source, State,
+};
+use serde::{Serialize, Serializer};
 
-/// One or more states to decide on, whichever route they came by.
-#[derive(Serialize)]
+/// One or more states to decide on, or one state and several questions, whichever route they came
+/// by. Its decisions are in the order of the questions, and then of the states.
+#[derive(Default, Serialize)]
 pub(crate) struct Request {
+    pub(crate) questions: Vec<Question>,
     pub(crate) items: Vec<Item>,
     pub(crate) allowed: Option<Vec<String>>,
     pub(crate) effort: Effort,
@@ -17,7 +22,20 @@ pub(crate) struct Request {
     pub(crate) metadata: Option<AnyJson>,
     pub(crate) source: Source,
     pub(crate) pin: Pin,
+    pub(crate) several: bool,
+    pub(crate) deadline: Option<Duration>,
     pub(crate) idempotency_key: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) enum Question {
+    Environment(EnvironmentName),
+    /// With the id that its decision must have, if it must.
+    Inline(#[serde(serialize_with = "by_digest")] Inline, #[serde(skip)] Option<DecisionId>),
+}
+
+fn by_digest<S: Serializer>(inline: &Inline, writer: S) -> Result<S::Ok, S::Error> {
+    inline.digest.serialize(writer)
 }
 
 #[derive(Serialize)]

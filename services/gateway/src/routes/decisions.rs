@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use dyad_domain::calls::Pin;
 use dyad_domain::limits::{BATCH_STATES, check_entries};
 use dyad_domain::{
-    AnyJson, Decision, DecisionId, Effort, EnvironmentName, Error, ErrorKind, LoggedDecision,
-    Result, Source, State,
+    ActionSpec, AnyJson, Decision, DecisionId, DefinitionSpec, Effort, EnvironmentName, Error,
+    ErrorKind, Inline, Kind, LoggedDecision, Result, Source, State, TenantId,
 };
 use dyad_service::{Json, Path, Problem};
 use serde::{Deserialize, Serialize};
@@ -10,8 +12,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
+use crate::Gateway;
 use crate::auth::Tenant;
-use crate::decide::{Item, Request};
+use crate::decide::{Item, Question, Request};
 use crate::headers::IdempotencyKey;
 
 /// Declares a body with the options that both routes take. Serde's `flatten` would lose the
@@ -40,20 +43,95 @@ macro_rules! with_options {
             version: Option<i32>,
             /// Decide with this adapter, or with `none`, in place of the promoted one.
             adapter: Option<String>,
+            /// Choose any number of actions, each with a chance of its own.
+            several: Option<bool>,
+            /// Leave the language model out, or refuse, rather than take longer than this.
+            deadline_ms: Option<u32>,
+            /// Decide between these, in place of the environment's own actions.
+            actions: Option<Vec<ActionSpec>>,
+            /// With `actions`: what is being decided. The default is the environment's.
+            description: Option<String>,
+            #[serde(rename = "type")]
+            kind: Option<Kind>,
         }
 
         impl $name {
-            fn into_request(self, items: Vec<Item>, idempotency_key: Option<String>) -> Result<Request> {
-                let Self { allowed, effort, top_k, truncate, arguments, metadata, version, .. } = self;
-                if arguments == Some(true) {
+            async fn decide(
+                self,
+                (gateway, tenant, name): (&Gateway, TenantId, Option<EnvironmentName>),
+                items: Vec<Item>,
+                idempotency_key: Option<String>,
+            ) -> Result<Vec<Decision>> {
+                if self.arguments == Some(true) {
                     return Err(Error::invalid("arguments", "This version of Dyad cannot write arguments."));
                 }
-                let (effort, truncate) = (effort.unwrap_or_default(), truncate.unwrap_or_default());
-                let (source, pin) = (self.source.unwrap_or_default(), pin(version, self.adapter)?);
-                Ok(Request { items, allowed, effort, top_k, truncate, metadata, source, pin, idempotency_key })
+                let pin = pin(self.version, self.adapter)?;
+                let given = Given { actions: self.actions, description: self.description, kind: self.kind };
+                let question = given.into_question(gateway, tenant, name, pin).await?;
+                if matches!(question, Question::Inline(..)) && items[0].external_id.is_some() {
+                    let detail = "Inline actions have no environment to keep an `external_id` in. Use an `Idempotency-Key`.";
+                    return Err(Error::invalid("external_id", detail));
+                }
+                let request = Request {
+                    questions: vec![question],
+                    items,
+                    allowed: self.allowed,
+                    effort: self.effort.unwrap_or_default(),
+                    top_k: self.top_k,
+                    truncate: self.truncate.unwrap_or_default(),
+                    metadata: self.metadata,
+                    source: self.source.unwrap_or_default(),
+                    pin,
+                    several: self.several.unwrap_or_default(),
+                    deadline: self.deadline_ms.map(|ms| Duration::from_millis(ms.into())),
+                    idempotency_key,
+                };
+                Ok(gateway.decide(tenant, &request).await?.decisions)
             }
         }
     };
+}
+
+/// The parts of a definition that came with a request.
+struct Given {
+    actions: Option<Vec<ActionSpec>>,
+    description: Option<String>,
+    kind: Option<Kind>,
+}
+
+impl Given {
+    async fn into_question(
+        self,
+        gateway: &Gateway,
+        tenant: TenantId,
+        name: Option<EnvironmentName>,
+        pin: Pin,
+    ) -> Result<Question> {
+        let Self { actions, description, kind } = self;
+        let mut spec = DefinitionSpec { description, kind, ..Default::default() };
+        match name {
+            Some(name) if actions.is_some() => {
+                let (_, indexed) = gateway.catalogue.resolve(tenant, &name, Pin::default()).await?;
+                let own = &indexed.definition;
+                spec = DefinitionSpec {
+                    description: spec.description.or(Some(own.description.clone())),
+                    kind: kind.or(Some(own.kind)),
+                    ..DefinitionSpec::rules_of(own)
+                };
+            }
+            Some(_) if spec.description.is_some() || kind.is_some() => {
+                return Err(Error::invalid("actions", "`description` and `type` need `actions`."));
+            }
+            Some(name) => return Ok(Question::Environment(name)),
+            None => {}
+        }
+        if pin.version.is_some() || pin.adapter.is_some() {
+            let detail = "Inline actions take no `version`, and no `adapter` but `none`.";
+            return Err(Error::invalid("actions", detail));
+        }
+        spec.actions = actions.unwrap_or_default();
+        Ok(Question::Inline(Inline::new(spec)?, None))
+    }
 }
 
 with_options! {
@@ -113,12 +191,36 @@ pub(super) async fn decide(
     Tenant(tenant): Tenant,
     Path(name): Path<EnvironmentName>,
     IdempotencyKey(key): IdempotencyKey,
-    Json(mut body): Json<DecisionRequest>,
+    Json(body): Json<DecisionRequest>,
+) -> Result<axum::Json<Decision>, Problem> {
+    decide_one((&gateway, tenant, Some(name)), body, key).await
+}
+
+/// Make a decision between actions that come with the request
+///
+/// It needs no environment. Feedback on the decision creates one, which then answers the same question.
+#[utoipa::path(
+    post, path = "/v1/decide", tag = "decisions",
+    params(("Idempotency-Key" = Option<String>, Header)),
+    request_body = DecisionRequest, responses((status = OK, body = Decision)),
+)]
+pub(super) async fn decide_inline(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    IdempotencyKey(key): IdempotencyKey,
+    Json(body): Json<DecisionRequest>,
+) -> Result<axum::Json<Decision>, Problem> {
+    decide_one((&gateway, tenant, None), body, key).await
+}
+
+async fn decide_one(
+    place: (&Gateway, TenantId, Option<EnvironmentName>),
+    mut body: DecisionRequest,
+    key: Option<String>,
 ) -> Result<axum::Json<Decision>, Problem> {
     let (external_id, incumbent) = (body.external_id.take(), body.incumbent.take());
     let item = Item { state: body.state.clone(), external_id, incumbent, index: None };
-    let mut decisions = gateway.decide(tenant, &name, body.into_request(vec![item], key)?).await?;
-    Ok(axum::Json(decisions.remove(0)))
+    Ok(axum::Json(body.decide(place, vec![item], key).await?.remove(0)))
 }
 
 /// Make a decision for each of several states
@@ -149,9 +251,8 @@ pub(super) async fn decide_batch(
             index: Some(index),
         })
         .collect();
-    Ok(axum::Json(Decisions {
-        decisions: gateway.decide(tenant, &name, body.into_request(items, key)?).await?,
-    }))
+    let decisions = body.decide((&gateway, tenant, Some(name)), items, key).await?;
+    Ok(axum::Json(Decisions { decisions }))
 }
 
 /// Read a decision from the log

@@ -1,12 +1,12 @@
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use dyad_domain::calls::Once;
 use dyad_domain::limits::{BATCH_STATES, check_entries, check_name};
 use dyad_domain::{
-    DecisionId, EnvironmentId, EnvironmentName, Error, ErrorKind, Feedback, Result, TenantId,
-    present,
+    ActionId, DecisionId, Definition, EnvironmentId, EnvironmentName, Error, ErrorKind, Feedback,
+    Inline, Kind, Result, TenantId, present,
 };
 use dyad_service::{Json, Problem};
 use dyad_store::{Decided, NewFeedback, TenantTx};
@@ -22,16 +22,54 @@ use crate::headers::IdempotencyKey;
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FeedbackRequest {
-    /// Or give `environment` and `external_id`.
+    /// Or give `environment` and `external_id`, or `request_id` and `question`.
     decision_id: Option<String>,
     environment: Option<EnvironmentName>,
     external_id: Option<String>,
+    /// Of a System One or OpenAI request.
+    request_id: Option<String>,
+    /// The question's name in that request.
+    question: Option<String>,
     /// From 0 to 1, unless the environment has a `reward_range`.
     reward: Option<f64>,
-    /// Null when no action fits.
+    /// An action's name, a level's number, or true or false. Null when no action fits.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>)]
-    correct_action: Option<Option<String>>,
+    #[schema(value_type = Option<Label>)]
+    correct_action: Option<Option<Label>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected an action's name, a level's number, or true or false")]
+pub(super) enum Label {
+    Name(String),
+    Level(usize),
+    Truth(bool),
+}
+
+impl Label {
+    fn find(&self, field: &str, indexed: &IndexedDefinition) -> Result<ActionId> {
+        let Definition { kind, actions, .. } = &*indexed.definition;
+        match *self {
+            Self::Name(ref name) => indexed.id(field, name).or_else(|unknown| {
+                indexed.id(field, &Inline::action_name(name)).map_err(|_| unknown)
+            }),
+            Self::Level(level) if *kind == Kind::Score && level < actions.len() => {
+                let (id, name) = (actions[level].id, level.to_string());
+                if indexed.id(field, &name).is_ok_and(|named| named != id) {
+                    let detail = format!(
+                        "Levels count from 0, and `{name}` is the name of another. Send the name as a string."
+                    );
+                    return Err(Error::invalid(field, detail));
+                }
+                Ok(id)
+            }
+            Self::Level(number) => indexed.id(field, &number.to_string()),
+            Self::Truth(truth) if *kind == Kind::Noul => {
+                indexed.id(field, if truth { "yes" } else { "no" })
+            }
+            Self::Truth(truth) => indexed.id(field, &truth.to_string()),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -98,20 +136,28 @@ async fn record(
     let ids = decision_ids(&mut tx, &entries).await?;
     let decided = tx.decided(&ids).await?;
     let (mut definitions, mut given) = (HashMap::new(), Vec::new());
+    // In one order, so that batches about the same questions cannot deadlock.
+    let inline = decided.values().filter(|found| found.name.is_none());
+    for environment in BTreeSet::from_iter(inline.map(|found| found.environment)) {
+        let indexed = IndexedDefinition::new(tx.adopt_question(environment).await?.definition);
+        definitions.insert((environment, None), Arc::new(indexed));
+    }
     for ((path, entry), &decision) in entries.iter().zip(&ids) {
+        let field = if entry.request_id.is_some() { "request_id" } else { "decision_id" };
         let Decided { environment, name, version } =
-            decided.get(&decision).ok_or_else(|| missing(path, "decision_id"))?;
-        let mut definition = async |version: Option<i32>| {
-            Ok::<Arc<IndexedDefinition>, Error>(match definitions.entry((*environment, version)) {
-                Entry::Occupied(known) => Arc::clone(known.get()),
-                Entry::Vacant(slot) => {
-                    let found = gateway.catalogue.version(&mut tx, tenant, name, version).await?;
-                    slot.insert(found.1).clone()
-                }
-            })
-        };
-        let (then, now) = (definition(Some(*version)).await?, definition(None).await?);
-        given.push(entry.resolve(path, decision, &then, &now)?);
+            decided.get(&decision).ok_or_else(|| missing(path, field))?;
+        let keys = [name.as_ref().map(|_| *version), None].map(|version| (*environment, version));
+        for key in keys {
+            if let (Entry::Vacant(slot), Some(name)) = (definitions.entry(key), name) {
+                slot.insert(gateway.catalogue.version(&mut tx, tenant, name, key.1).await?.1);
+            }
+        }
+        given.push(entry.resolve(
+            path,
+            decision,
+            &definitions[&keys[0]],
+            &definitions[&keys[1]],
+        )?);
     }
     tx.record_feedback(&given, false).await?;
     let environments: Vec<EnvironmentId> =
@@ -137,11 +183,42 @@ impl FeedbackRequest {
             return Err(Error::invalid(reward_field, "Give `reward` or `correct_action`."));
         }
         let reward = |given| Ok([given, then.definition.unit_reward(&reward_field, given)?]);
-        let action = |name| now.id(&label_field, name).or_else(|_| then.id(&label_field, name));
+        let action = |label: &Label| {
+            label.find(&label_field, now).or_else(|_| label.find(&label_field, then))
+        };
         let label =
-            self.correct_action.as_ref().map(|name| name.as_deref().map(action).transpose());
+            self.correct_action.as_ref().map(|label| label.as_ref().map(action).transpose());
         let reward: Result<_> = self.reward.map(reward).transpose();
         Ok(NewFeedback { decision, reward: reward?, label: label.transpose()? })
+    }
+}
+
+/// How an entry names its decision.
+enum Reference<'a> {
+    Id(DecisionId),
+    External(&'a EnvironmentName, &'a String),
+}
+
+impl FeedbackRequest {
+    fn reference(&self, path: &str) -> Result<Reference<'_>> {
+        let Self { decision_id, environment, external_id, request_id, question, .. } = self;
+        match (decision_id, (environment, external_id), (request_id, question)) {
+            (Some(id), (None, None), (None, None)) => {
+                id.parse().map(Reference::Id).map_err(|_| missing(path, "decision_id"))
+            }
+            (None, (Some(name), Some(id)), (None, None)) => {
+                check_name(&format!("{path}external_id"), id)?;
+                Ok(Reference::External(name, id))
+            }
+            (None, (None, None), (Some(request), Some(question))) => {
+                let request = request.parse().map_err(|_| missing(path, "request_id"))?;
+                Ok(Reference::Id(DecisionId::of_answer(request, question)))
+            }
+            _ => Err(Error::invalid(
+                format!("{path}decision_id"),
+                "Give `decision_id`, or `environment` and `external_id`, or `request_id` and `question`.",
+            )),
+        }
     }
 }
 
@@ -149,18 +226,12 @@ async fn decision_ids(
     tx: &mut TenantTx,
     entries: &[(String, FeedbackRequest)],
 ) -> Result<Vec<DecisionId>> {
+    let references = entries.iter().map(|(path, entry)| entry.reference(path));
+    let references = references.collect::<Result<Vec<_>>>()?;
     let mut wanted = HashMap::<_, Vec<_>>::new();
-    for (path, entry) in entries {
-        match (&entry.decision_id, &entry.environment, &entry.external_id) {
-            (Some(_), None, None) => {}
-            (None, Some(name), Some(id)) => {
-                check_name(&format!("{path}external_id"), id)?;
-                wanted.entry(name).or_default().push(id.clone());
-            }
-            _ => {
-                let detail = "Give either `decision_id`, or `environment` and `external_id`.";
-                return Err(Error::invalid(format!("{path}decision_id"), detail));
-            }
+    for reference in &references {
+        if let Reference::External(name, id) = *reference {
+            wanted.entry(name).or_default().push(id.clone());
         }
     }
     let mut found = HashMap::new();
@@ -168,21 +239,17 @@ async fn decision_ids(
         let environment = tx.existing_environment(name).await?.id;
         found.insert(name, tx.decisions_by_external_id(environment, &external_ids).await?);
     }
-    let id = |(path, entry): &(String, FeedbackRequest)| match entry
-        .environment
-        .as_ref()
-        .zip(entry.external_id.as_ref())
-    {
-        Some((name, id)) => {
+    let ids = references.iter().zip(entries).map(|(reference, (path, _))| match *reference {
+        Reference::Id(id) => Ok(id),
+        Reference::External(name, id) => {
             found[name].get(id).copied().ok_or_else(|| missing(path, "external_id"))
         }
-        None => (entry.decision_id.as_ref().and_then(|id| id.parse().ok()))
-            .ok_or_else(|| missing(path, "decision_id")),
-    };
-    entries.iter().map(id).collect()
+    });
+    ids.collect()
 }
 
 fn missing(path: &str, field: &str) -> Error {
-    let detail = format!("There is no decision with this `{path}{field}`.");
+    let and = if field == "request_id" { " and `question`" } else { "" };
+    let detail = format!("There is no decision with this `{path}{field}`{and}.");
     Error::new(ErrorKind::NotFound, detail).at(format!("{path}{field}"))
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod decisions;
+mod dialects;
 mod environments;
 mod feedback;
 mod imports;
@@ -15,9 +16,11 @@ mod tenants;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::middleware::from_fn_with_state;
 use dyad_service::ProblemDocument;
+use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Object, Ref, ResponseBuilder};
 use utoipa::{OpenApi, openapi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -35,12 +38,23 @@ type Shared = axum::extract::State<Arc<Gateway>>;
 struct Api;
 
 fn api() -> OpenApiRouter<Arc<Gateway>> {
+    use dialects::{envelope, openai, systemone};
+    let system_one = OpenApiRouter::new()
+        .routes(routes!(systemone::system_one))
+        .routes(routes!(systemone::list_models))
+        .route_layer(from_fn_with_state(systemone::error as _, envelope));
+    let openai = OpenApiRouter::new()
+        .routes(routes!(openai::openai_decisions))
+        .route_layer(from_fn_with_state(openai::error as _, envelope));
     OpenApiRouter::with_openapi(Api::openapi())
+        .merge(system_one)
+        .merge(openai)
         .routes(routes!(tenants::create_tenant))
         .routes(routes!(environments::list_environments))
         .routes(routes!(environments::put_environment, environments::get_environment))
         .routes(routes!(environments::get_version))
         .routes(routes!(decisions::decide))
+        .routes(routes!(decisions::decide_inline))
         .routes(routes!(decisions::decide_batch))
         .routes(routes!(decisions::get_decision))
         .routes(routes!(feedback::give_feedback))
@@ -67,7 +81,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
 }
 
 pub(crate) fn router() -> Router<Arc<Gateway>> {
-    api().into()
+    Router::from(api()).layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
 }
 
 pub fn openapi() -> openapi::OpenApi {
@@ -83,11 +97,17 @@ pub fn openapi() -> openapi::OpenApi {
         .description("What went wrong, and how to mend it")
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
+    let dialect_error = ResponseBuilder::new()
+        .description("What went wrong, in the dialect's own shape")
+        .content("application/json", Content::new(Some(Object::new())))
+        .build();
     for path in document.paths.paths.values_mut() {
         for operation in
             [&mut path.get, &mut path.put, &mut path.post, &mut path.delete].into_iter().flatten()
         {
-            operation.responses.responses.insert("default".into(), problem.clone().into());
+            let is_dialect = operation.tags.iter().flatten().any(|tag| tag == "dialects");
+            let error = if is_dialect { &dialect_error } else { &problem };
+            operation.responses.responses.insert("default".into(), error.clone().into());
         }
     }
     document

@@ -28,7 +28,7 @@ pub(super) struct Promotion {
 #[serde(deny_unknown_fields)]
 pub(super) struct NewCanary {
     adapter: AdapterId,
-    #[schema(minimum = 0.01, maximum = 0.5, default = 0.25)]
+    #[schema(minimum = 0.01, maximum = 0.5, default = 0.5)]
     share: Option<f64>,
 }
 

@@ -1,5 +1,5 @@
 //! L-BFGS (Nocedal and Wright, "Numerical Optimization", algorithm 7.4). It has no learning rate to
-//! tune and draws nothing at random, so the same rows give the same adapter.
+//! tune and draws nothing at random, so the same rows give the same weights.
 
 use std::collections::VecDeque;
 
@@ -26,10 +26,7 @@ fn dot(a: &Tensor, b: &Tensor) -> f64 {
 
 /// The most probable `size` parameters under a standard normal prior, given `loss`, their negative
 /// log-likelihood. Also returns the loss after each step.
-pub(super) fn minimise(
-    size: i64,
-    loss: impl Fn(&Tensor) -> Result<Tensor>,
-) -> Result<(Tensor, Vec<f64>)> {
+pub fn minimise(size: i64, loss: impl Fn(&Tensor) -> Result<Tensor>) -> Result<(Tensor, Vec<f64>)> {
     let evaluate = |at: Tensor| {
         let variable = at.detach().set_requires_grad(true);
         let total = loss(&variable)? + variable.dot(&variable) / 2;

@@ -1,0 +1,71 @@
+use serde_json::{Value, json};
+
+use crate::support::{Server, dyad};
+
+const TASKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../alignment/tasks");
+
+#[tokio::test]
+async fn another_backbone_can_be_aligned_and_served() {
+    let folder = tempfile::tempdir().unwrap();
+    let first_lines = |file: &str, count| {
+        let text = std::fs::read_to_string(format!("{TASKS}/{file}.jsonl")).unwrap();
+        Vec::from_iter(text.lines().take(count).map(String::from))
+    };
+    let lines = [("routing-work", 8), ("questions", 10), ("choices", 4), ("ratings", 4)];
+    let lines = lines.map(|(file, count)| first_lines(file, count)).concat();
+    let [tasks, out, cache] =
+        ["tasks.jsonl", "aligned", "cache"].map(|name| folder.path().join(name));
+    std::fs::write(&tasks, lines.join("\r\n")).unwrap();
+    let align = |options: &[&str]| {
+        let mut command = dyad("align");
+        command
+            .arg(&tasks)
+            .arg("--out")
+            .arg(&out)
+            .arg("--cache")
+            .arg(&cache)
+            .args(options)
+            .output()
+            .unwrap()
+    };
+    let output = align(&["--pooling=attention", "--descriptions=mcp"]);
+    let report = String::from_utf8(output.stdout).unwrap();
+    let figure = |row: &str, column: usize| -> f64 {
+        let line = report.lines().find(|line| line.contains(row)).expect(&report);
+        line.split('|').nth(column).unwrap().trim().parse().unwrap()
+    };
+    assert!(figure("projector", 4) < figure("Keywords, weighted", 4), "{report}");
+
+    // The tasks that it trained on must come out better through the server too.
+    let task: Value = serde_json::from_str(&lines[0]).unwrap();
+    let rows = task["rows"].as_array().unwrap();
+    let likelihood = async |options: &[&str]| {
+        let Server { api, .. } = &Server::start(options);
+        api.define(
+            "task",
+            &json!({"description": task["description"], "actions": task["actions"]}),
+        )
+        .await;
+        let request =
+            json!({"states": Vec::from_iter(rows.iter().map(|row| &row[0])), "effort": "standard"});
+        let decisions = api.decide_batch("task", request).await.ok();
+        let of_label = |(at, row): (usize, &Value)| {
+            decisions["decisions"][at]["probabilities"][row[1].as_str().unwrap()].as_f64()
+        };
+        rows.iter().enumerate().map(|row| of_label(row).unwrap().ln()).sum::<f64>()
+    };
+    assert!(
+        likelihood(&["--alignment", out.to_str().unwrap()]).await > likelihood(&[]).await + 1.0
+    );
+
+    let mut other = dyad("up");
+    other.arg("--data-dir").arg(folder.path().join("data"));
+    let refused =
+        other.arg(format!("--alignment={TASKS}/../default.safetensors")).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&refused.stderr).contains("is for other models"),
+        "{refused:?}"
+    );
+    std::fs::write(&tasks, lines[0].replace(rows[0][1].as_str().unwrap(), " ")).unwrap();
+    assert!(String::from_utf8_lossy(&align(&[]).stderr).contains("is empty"));
+}
