@@ -81,14 +81,13 @@ def new_actions(server: Server, root: Path) -> None:
     for folder in (root / name for name in INTENTS):
         name, names = folder.name, [action["name"] for action in data.actions(folder)]
         new = set(names[::5])
-        tests = {"fast": data.sample(folder, 10**6), "auto": data.sample(folder, TEST_ROWS)}
         define(server, folder, f"{name}-untrained")
         define(server, folder, name, actions=[{"name": n} for n in names if n not in new])
         server.add_examples(name, [r for r in data.training_rows(folder) if r[1] not in new])
         server.train_fully(name)
         server.post(f"environments/{name}/copy", {"to": f"{name}-before"})
         define(server, folder, name)
-        for effort, (states, labels) in tests.items():
+        for effort in ["fast", "auto"]:
             figures = []
             for suffix, is_new in [
                 ("-untrained", True),
@@ -96,6 +95,9 @@ def new_actions(server: Server, root: Path) -> None:
                 ("-before", False),
                 ("", False),
             ]:
+                # The new actions have few rows, so they get all of them at either effort.
+                count = 10**6 if is_new or effort == "fast" else TEST_ROWS
+                states, labels = data.sample(folder, count)
                 own = [at for at, label in enumerate(labels) if (label in new) == is_new]
                 decisions = server.decide(name + suffix, [states[at] for at in own], effort)
                 figures.append(percent(right(decisions, [labels[at] for at in own])))

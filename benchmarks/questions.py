@@ -14,8 +14,8 @@ import data
 from labels import calibration_error, percent
 from server import LANGUAGE_MODEL, Server
 
-# AnyJev reads a choice once for each rotation of its options, so it gets only the first rows.
-PEER_ROWS = 120
+# AnyJev takes seconds for each row here, so it gets only the first.
+PEER_ROWS = 60
 CLAIM = "According to the text, is this statement true? "
 
 
@@ -92,7 +92,9 @@ def ask(server: Server, item: Item) -> dict[str, float]:
 
 def figures(answers: list[dict[str, float]], items: list[Item]) -> str:
     """The accuracy with Wilson's 95% interval, and the calibration error."""
-    decisions = [{"action": max(own, key=own.__getitem__), "probabilities": own} for own in answers]
+    decisions: list[dict[str, Any]] = [
+        {"action": max(own, key=own.__getitem__), "probabilities": own} for own in answers
+    ]
     labels = [item.expected for item in items[: len(answers)]]
     if unknown := [label for label, own in zip(labels, answers, strict=True) if label not in own]:
         raise ValueError(f"{unknown[0]} is not one of its question's answers")
@@ -124,11 +126,11 @@ def measure(server: Server, root: Path) -> None:
 
 
 def any_jev(_: Server, root: Path) -> None:
-    """AnyJev with its defaults on the same language model, in bf16."""
+    """AnyJev on the same language model, in bf16, with two orders of each question's options."""
     from anyjev import Decider, Question
     from anyjev.backends.hf import HFBackend
 
-    decider = Decider(HFBackend(LANGUAGE_MODEL, device="cpu"))
+    decider = Decider(HFBackend(LANGUAGE_MODEL, device="cpu"), max_permutations=2)
 
     def ask_peer(item: Item) -> dict[str, float]:
         text, criteria = item.question["instructions"], item.question.get("criteria") or {}
@@ -149,8 +151,7 @@ def any_jev(_: Server, root: Path) -> None:
     def decide(item: Item, question: Question) -> list[float]:
         return list(decider.decide(item.state, [question])[question.id].distribution.values())
 
-    # xsid_de's 16 options would take 16 passes a row.
-    for name in [name for name in SETS if name != "xsid_de"]:
+    for name in [name for name in SETS if name != "jevbench"]:
         items = SETS[name](root)[:PEER_ROWS]
         print(f"| {name} | {figures([ask_peer(item) for item in items], items)} |", flush=True)
 
@@ -181,7 +182,7 @@ def speed(server: Server, root: Path) -> None:
         "music",
         "health",
     ]
-    asked = [
+    asked: list[dict[str, Any]] = [
         {"type": "noul", "instructions": f"Does the text mention {topic}?"} for topic in topics
     ]
     seconds: dict[int, list[float]] = {1: [], 10: []}
@@ -196,11 +197,13 @@ def speed(server: Server, root: Path) -> None:
     tools = data.actions(root / "seal_tools")
     for start, end in [(0, 512), (512, len(tools))]:
         options = {tool["name"]: tool["description"] for tool in tools[start:end]}
-        question = {"q": {"type": "choice", "instructions": "Which tool?", "criteria": options}}
+        question: dict[str, Any] = {
+            "q": {"type": "choice", "instructions": "Which tool?", "criteria": options}
+        }
         first, again = (timed(state_of(20), question)[0] for _ in range(2))
         print(f"{len(options)} new options: {first:.2f} s, and {again:.2f} s the next time.")
 
-    topic = {
+    topic: dict[str, Any] = {
         "type": "choice",
         "instructions": "What is it about?",
         "criteria": dict.fromkeys(topics),
@@ -213,6 +216,5 @@ def speed(server: Server, root: Path) -> None:
             except RuntimeError as error:
                 if "max_tokens_exceeded" not in str(error):
                     raise
-            print(
-                f"{words} words, {question['q']['type']}: {outcome} in {time.perf_counter() - began:.2f} s"
-            )
+            took = time.perf_counter() - began
+            print(f"{words} words, {question['q']['type']}: {outcome} in {took:.2f} s")

@@ -21,7 +21,10 @@ PLOT = Path(__file__).parent.parent / "docs" / "learning-curves.svg"
 TUNING_DECISIONS = 1500
 VALIDATION_ROWS = 300
 EXPLORATION = ["--epsilon 0", "--epsilon 0.05", "--squarecb --gamma_scale 1000"]
-RATES = ["-l 0.003", "-l 0.03", "-l 0.3", "--coin"]
+# VW's default updates normalise each feature, which does worse on unit vectors.
+RATES = [f"--adaptive -l {rate}" for rate in (0.01, 0.03, 0.1)]
+RATES += [f"--sgd --power_t 0 -l {rate}" for rate in (0.3, 0.7, 1.5)]
+WARM_UP = 2000
 LOGGED = 3000
 
 
@@ -49,7 +52,7 @@ def run(
 ) -> list[float]:
     common = "--cb_explore_adf -q sa --ignore_linear s --ignore_linear a --noconstant -b 22 --quiet"
     learner, rng = Workspace(f"{common} {settings}"), random.Random(0)
-    for _ in range(20):
+    for _ in range(WARM_UP):
         # Teaches it that a higher cosine is better, which Dyad also knows from the start.
         learner.learn(["0:-1:1 |c cosine:1"])
 

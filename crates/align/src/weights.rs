@@ -14,7 +14,7 @@ fn freedom(layout: Layout) -> Terms<f32> {
     Terms::from_array(match layout {
         Layout::YesNo => [0.0, 0.0, 0.5, 0.0, 0.0, 0.0, 1.0, 0.0],
         Layout::Labels => [5.0, 0.0, 0.3, 0.3, 0.3, 0.3, 0.0, 0.0],
-        Layout::Levels => [2.0, 0.0, 0.3, 0.3, 0.3, 0.3, 0.5, 0.5],
+        Layout::Levels => [2.0, 0.0, 0.3, 0.3, 0.3, 0.3, 0.1, 0.1],
         Layout::Keywords => [0.0; 8],
     })
 }

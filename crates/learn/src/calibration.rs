@@ -8,8 +8,10 @@ const CURVE_POINTS: usize = 200;
 const FALSE_ABSTENTIONS: f64 = 0.035;
 const MOST_FALSE_ABSTENTIONS: f64 = 0.25;
 const ROWS_FOR_ABSTENTION: usize = 100;
-/// The accuracy that `auto` may give up to spare the language model.
-const AUTO_ALLOWANCE: f64 = 0.003;
+/// The accuracy that `auto` gives up to spare the language model, and the most that it gives up to
+/// ask it about no more than its share of the states.
+const AUTO_ALLOWANCES: [f64; 2] = [0.0005, 0.004];
+const LANGUAGE_SHARE: f64 = 0.12;
 /// No probability reaches this.
 pub const NEVER: f64 = 2.0;
 
@@ -76,12 +78,15 @@ pub fn least_fit(mut in_scope: Vec<f32>, mut out_of_scope: Vec<f32>) -> Option<f
 /// probability, and the accuracy that is expected to be lost by not asking the language model.
 pub fn settled_from(mut states: Vec<[f64; 2]>) -> f64 {
     states.sort_by(|a, b| b[0].total_cmp(&a[0]));
-    let mut allowance = AUTO_ALLOWANCE * states.len() as f64;
-    let affordable = states.iter().take_while(|[_, loss]| {
-        allowance -= loss;
-        allowance >= 0.0
+    let [readily, at_most] = AUTO_ALLOWANCES.map(|share| {
+        let mut allowance = share * states.len() as f64;
+        let affordable = states.iter().take_while(|[_, loss]| {
+            allowance -= loss;
+            allowance >= 0.0
+        });
+        affordable.count()
     });
-    match affordable.count() {
+    match (((1.0 - LANGUAGE_SHARE) * states.len() as f64) as usize).clamp(readily, at_most) {
         0 => NEVER,
         count if count == states.len() => 0.0,
         count => states[count - 1][0],
@@ -116,6 +121,7 @@ mod tests {
             (1..=100).map(|n| f64::from(n) / 100.0).map(move |p| [p, loss(p)])
         };
         assert_eq!(settled_from(states(|p| f64::from(p < 0.4)).collect()), 0.4);
+        assert_eq!(settled_from(states(|_| 0.002).collect()), 0.13);
         assert_eq!(settled_from(states(|_| 0.0).collect()), 0.0);
         assert_eq!(settled_from(states(|_| 0.5).collect()), NEVER);
     }

@@ -135,23 +135,21 @@ impl LanguageModel {
         Ok((self.prompt(task, &(user + "Message:"), suffix)?, rows))
     }
 
-    /// Reads the words of each level's name.
+    /// Reads the first token of each level's name.
     fn levels(&self, task: &str, levels: &[Action]) -> Result<(Prompt, Matrix)> {
-        let words_of = |labels: &[String]| -> Result<Vec<Vec<u32>>> {
-            let tokens = |label: &String| {
-                label.split(' ').flat_map(|word| self.word_token(word).transpose()).collect()
-            };
-            labels.iter().map(tokens).collect()
+        let tokens_of = |labels: &[String]| -> Result<Vec<Option<u32>>> {
+            labels.iter().map(|label| self.word_token(label)).collect()
         };
         let mut labels: Vec<_> = levels.iter().map(|level| spoken(&level.name)).collect();
         let mut lines: Vec<_> = levels.iter().map(|level| one_line(&summary(level))).collect();
-        // Names that begin alike, such as 1 and 10, can be told apart only by letters.
-        if HashSet::<_>::from_iter(words_of(&labels)?).len() < levels.len() {
-            labels = ('A'..='Z').take(levels.len()).map(String::from).collect();
+        // Names that begin alike, such as `very low` and `very high`, or 1 and 10, need other labels.
+        if HashSet::<_>::from_iter(tokens_of(&labels)?).len() < levels.len() {
+            let marks = if levels.len() <= 10 { '0'..='9' } else { 'A'..='Z' };
+            labels = marks.take(levels.len()).map(String::from).collect();
             lines
                 .iter_mut()
                 .zip(&labels)
-                .for_each(|(line, letter)| *line = format!("{letter}: {line}"));
+                .for_each(|(line, mark)| *line = format!("{mark}: {line}"));
         }
         let question = format!("\n\nQuestion: {task}\nOptions:\n- {}", lines.join("\n- "));
         let spelled =
@@ -160,8 +158,8 @@ impl LanguageModel {
             if shared_start(&spelled).starts_with(&self.space) { &self.space[..] } else { &[] };
         let [question, lead] = [&question, "Answer:"].map(|text| self.tokenizer.plain(text));
         let suffix = [&question?, &self.template.before_answer, &lead?, space].concat();
-        let rows = self.rows(words_of(&labels)?.into_iter(), |words| {
-            Ok(self.head_rows(words.iter().map(|&token| (token, 1.0 / words.len() as f32))))
+        let rows = self.rows(tokens_of(&labels)?.into_iter(), |token| {
+            Ok(self.head_rows(token.map(|token| (token, 1.0))))
         })?;
         Ok((Prompt::new(self.common_prefixes[1].clone(), suffix), rows))
     }
