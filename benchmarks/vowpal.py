@@ -103,7 +103,9 @@ def estimates(server: Server, root: Path) -> None:
     folder, rng = root / "banking77", random.Random(0)
     names, rows = [action["name"] for action in data.actions(folder)], stream(folder)[:LOGGED]
     define(server, folder, "logged")
-    answers = [d["action"] for d in server.decide("logged", [state for state, _ in rows], "fast")]
+    # A job judges the policy at the effort of the live decisions.
+    live = server.decide("logged", [state for state, _ in rows], "fast", "live")
+    answers = [decision["action"] for decision in live]
     logs: list[dict[str, Any]] = []
     theirs = {"ips": ips.Estimator(), "snips": snips.Estimator()}
     for (state, label), answer in zip(rows, answers, strict=True):

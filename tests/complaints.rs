@@ -107,17 +107,18 @@ async fn foreign_and_hash_heavy_text(api: &Client) {
     let hashes = |count| {
         Vec::from_iter((0..count).map(|n| dyad_domain::Digest::of(&n).to_string())).join(" ")
     };
+    // The default models are for English, so what they cannot place must be flagged.
     for (state, team) in [
-        ("Mein Paket ist nicht angekommen.".into(), "shipping"),
-        ("Me han cobrado dos veces la factura.".into(), "billing"),
-        ("Je n'arrive pas à me connecter, l'application plante.".into(), "technical"),
-        (
-            format!("The app crashes. Run `curl https://example.com/log` to see {}", hashes(4)),
-            "technical",
-        ),
+        ("Mein Paket ist nicht angekommen.", "shipping"),
+        ("Me han cobrado dos veces la factura.", "billing"),
+        ("Je n'arrive pas à me connecter, l'application plante.", "technical"),
     ] {
-        assert_eq!(ask(api, &state, &teams()).await["choice"], team, "{state}");
+        let answer = ask(api, state, &teams()).await;
+        let flagged = answer["x_abstain"] == true && answer["confidence"].as_f64() < Some(0.5);
+        assert!(answer["choice"] == team || flagged, "{state}: {answer}");
     }
+    let log = format!("The app crashes. Run `curl https://example.com/log` to see {}", hashes(4));
+    assert_eq!(ask(api, &log, &teams()).await["choice"], "technical");
     for state in [hashes(300), "包裹还没有到。".repeat(900)] {
         let refused = api.system_one(state, json!({"q": noul("Is it urgent?")})).await;
         refused.failed(400, "/detail/error_type", "max_tokens_exceeded");

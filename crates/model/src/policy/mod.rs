@@ -28,6 +28,9 @@ const SURE_ENOUGH: f64 = 0.7;
 const SURE_ENOUGH_OF_LISTED: f64 = 1.0;
 /// The language model can be sure of an action whose name resembles nothing in the state.
 const TOO_SURE_TO_ABSTAIN: f64 = 0.9;
+/// Made to pick from a list, it is also sure that random letters are a technical fault. So a state
+/// that resembles none of the list gets at most this confidence.
+const STRAY_CONFIDENCE: f64 = 0.6;
 
 pub struct Policy {
     pub kind: Kind,
@@ -56,6 +59,18 @@ pub struct SentenceView {
 fn positions(allowed: Option<&[usize]>, actions: usize) -> impl Iterator<Item = usize> {
     let all = 0..if allowed.is_some() { 0 } else { actions };
     allowed.into_iter().flatten().copied().chain(all)
+}
+
+/// Mixes in as much of an even guess as brings the confidence down to [`STRAY_CONFIDENCE`].
+fn doubt(logits: &mut [f32], allowed: Option<&[usize]>) {
+    let answer = Distribution::new(logits, allowed);
+    let even = 1.0 / allowed.map_or(logits.len(), <[usize]>::len) as f64;
+    let kept = STRAY_CONFIDENCE / answer.choice_confidence();
+    if kept < 1.0 {
+        for (at, probability) in answer.entries() {
+            logits[at] = (kept * probability + (1.0 - kept) * even).ln() as f32;
+        }
+    }
 }
 
 impl Policy {
@@ -181,7 +196,11 @@ impl Policy {
     ) -> Distribution {
         let logits = match (&self.weights, language) {
             (Weights::Untrained(readout), Some(state)) => {
-                readout.logits(&view.scores, &view.lexical, state)
+                let mut logits = readout.logits(&view.scores, &view.lexical, state);
+                if readout.forces_strays && self.resembles_nothing(view, false, allowed) {
+                    doubt(&mut logits, allowed);
+                }
+                logits
             }
             (Weights::Untrained(_), None) => (view.scores.iter().zip(&view.lexical))
                 .map(|(cosine, lexical)| FAST_WEIGHT * cosine + FAST_LEXICAL_WEIGHT * lexical)

@@ -5,17 +5,24 @@ use std::sync::{Arc, OnceLock};
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot_rows};
 
+use crate::action_text::spoken;
+use crate::lexicon::words;
 use crate::sentence::{to_matrix, to_tensor};
 use crate::{Backbone, Layout, Lexicon, Prompt, Terms, Wording, action_texts};
 
 /// The projector's output is made for this many actions at a time.
 const PROJECTED_AT_ONCE: usize = 1_024;
+/// An action with one of these in its name is where stray states belong.
+const CATCH_ALL_WORDS: [&str; 9] =
+    ["other", "others", "none", "neither", "nothing", "unknown", "unclear", "unrelated", "else"];
 
 pub(super) struct Readout {
     pub(super) layout: Layout,
     pub(super) prompt: Arc<Prompt>,
     pub(super) lexicon: Lexicon,
     pub(super) weights: Terms<f32>,
+    /// The prompt lists the actions, and none of them is for states that fit no other.
+    pub(super) forces_strays: bool,
     /// What each action's cosine is multiplied by.
     sentence_weights: Vec<f32>,
     /// The language block, already weighted.
@@ -68,7 +75,21 @@ impl Readout {
         }
         let texts = definition.actions.iter().map(|own| action_texts(definition, own).join(" "));
         let (lexicon, prompt) = (Lexicon::new(texts), Arc::new(prompt));
-        Self { layout, prompt, lexicon, weights, sentence_weights, rows, bias, blank }
+        let has_catch_all = definition.actions.iter().any(|action| {
+            words(&spoken(&action.name).to_lowercase()).any(|word| CATCH_ALL_WORDS.contains(&word))
+        });
+        let forces_strays = layout == Layout::Labels && !has_catch_all;
+        Self {
+            layout,
+            prompt,
+            lexicon,
+            weights,
+            forces_strays,
+            sentence_weights,
+            rows,
+            bias,
+            blank,
+        }
     }
 
     pub(super) fn lacks_blank(&self) -> bool {

@@ -104,7 +104,7 @@ impl SentenceEncoder {
         let mut scores =
             (&by_head * pooling.query.view([HEADS, -1])).sum_dim_intlist(2, true, None);
         if let Some([first, second]) = &pooling.mlp {
-            scores = scores + states.matmul(first).tanh().matmul(second).unsqueeze(2);
+            scores += states.matmul(first).tanh().matmul(second).unsqueeze(2);
         }
         let weights = scores.clamp(-30, 30).exp();
         let sum = |values: &Tensor| sum_by(owners, windows.len(), values);
