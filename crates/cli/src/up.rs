@@ -43,15 +43,15 @@ async fn serve(options: &Options, children: &mut Vec<Datastore>) -> Result<()> {
     // Before the download, so that a taken port is reported at once.
     let listener = dyad_service::listen(options.listen).await?;
     let address = listener.local_addr()?;
-    let stop = dyad_service::stop_signal()?;
+    let mut stop = std::pin::pin!(dyad_service::stop_signal()?);
     let (listener, starting) = dyad_service::answer_while_starting(listener)?;
     let router = tokio::select! {
         router = start(options, children) => router?,
         failed = starting => return failed,
-        () = stop => return Ok(()),
+        () = &mut stop => return Ok(()),
     };
     print_welcome(options, address)?;
-    dyad_service::serve(listener, router).await
+    dyad_service::serve_until(listener, router, stop).await
 }
 
 async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Router> {

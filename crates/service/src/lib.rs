@@ -9,7 +9,7 @@ mod telemetry;
 pub use extract::{Json, Path, Query};
 pub use problem::{Problem, ProblemDocument};
 pub use process::{
-    LogOptions, answer_while_starting, exit_code, listen, parse_secret, serve, start_process,
-    stop_signal,
+    LogOptions, answer_while_starting, exit_code, listen, parse_secret, serve, serve_until,
+    start_process, stop_signal,
 };
 pub use telemetry::{REQUEST_ID_HEADER, current_request_id, metrics, observed};

@@ -101,17 +101,27 @@ pub fn answer_while_starting(
 
 /// Serves until a stop signal, and then lets requests in flight finish.
 pub async fn serve(listener: TcpListener, router: Router) -> Result<()> {
+    serve_until(listener, router, stop_signal()?).await
+}
+
+/// For a process that listens for `stop` from its start: a new listener would miss earlier signals.
+pub async fn serve_until(
+    listener: TcpListener,
+    router: Router,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let listener = listener.tap_io(|stream| {
         // This fails only on a connection that is closed already.
         stream.set_nodelay(true).ok();
     });
-    let stop = stop_signal()?;
+    let (drain, draining) = tokio::sync::oneshot::channel::<()>();
     let out_of_time = async {
         stop.await;
+        drop(drain);
         tokio::time::sleep(DRAIN).await;
     };
     tokio::select! {
-        served = axum::serve(listener, router).with_graceful_shutdown(stop_signal()?) => served?,
+        served = axum::serve(listener, router).with_graceful_shutdown(async { _ = draining.await }) => served?,
         () = out_of_time => tracing::warn!("stopping with requests still in flight"),
     }
     Ok(())
