@@ -10,6 +10,8 @@ use crate::support::{Client, Server, support};
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
     Public,
+    /// The credential is in the body, and `sessions.rs` tries the wrong ones.
+    SignIn,
     Operator,
     /// Another tenant gets a 404.
     Owner,
@@ -25,7 +27,21 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("GET", "/openapi.json", Access::Public, ""),
     ("GET", "/metrics", Access::Operator, ""),
     ("POST", "/v1/tenants", Access::Operator, r#"{"name": "new"}"#),
+    ("POST", "/v1/session", Access::SignIn, ""),
+    ("DELETE", "/v1/session", Access::SignIn, ""),
+    ("GET", "/v1/session", Access::AnyTenant, ""),
+    ("POST", "/v1/session/refresh", Access::AnyTenant, ""),
+    ("POST", "/v1/sign-in-links", Access::AnyTenant, ""),
+    ("GET", "/v1/keys", Access::AnyTenant, ""),
+    ("POST", "/v1/keys", Access::AnyTenant, r#"{"name": "new"}"#),
+    ("DELETE", "/v1/keys/{id}", Access::Owner, ""),
     ("GET", "/v1/environments", Access::AnyTenant, ""),
+    ("GET", "/v1/environments/{name}/versions", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/confusable", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/decisions", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/examples", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/activity", Access::Owner, ""),
+    ("GET", "/v1/decisions/{id}/neighbours", Access::Owner, ""),
     ("GET", "/v1/environments/{name}", Access::Owner, ""),
     ("GET", "/v1/environments/{name}/versions/{version}", Access::Owner, ""),
     ("POST", "/v1/environments/{name}/decisions", Access::Owner, r#"{"state": "Hello"}"#),
@@ -117,18 +133,21 @@ async fn every_route_refuses_the_wrong_caller() {
     let decision = owner.decide("private", json!({"state": "My parcel is late."})).await.ok();
     owner.add_examples("private", &vec![("Where is it?".into(), "shipping")]).await;
     let job = owner.train("private", quick("never")).await;
-    let [decision, job, adapter] =
-        [&decision["id"], &job["id"], &job["adapter"]].map(|id| id.as_str().unwrap());
+    let key = owner.post("/v1/keys", json!({"name": "spare"})).await.ok();
+    let [decision, job, adapter, key] =
+        [&decision["id"], &job["id"], &job["adapter"], &key["id"]].map(|id| id.as_str().unwrap());
 
-    for &(method, path, access, body) in ROUTES {
+    for &(method, path, access, body) in ROUTES.iter().filter(|route| route.2 != Access::SignIn) {
         let id = match path.split('/').nth(2) {
             Some("jobs") => job,
+            Some("keys") => key,
             Some("adapters") => adapter,
             _ => decision,
         };
         let path = &path.replace("{name}", "private").replace("{version}", "1").replace("{id}", id);
         let body = body.replace("{decision}", decision).replace("{adapter}", adapter);
-        let send = async |client: &Client| client.send(method, path, body.clone()).await;
+        let send =
+            async |client: &Client| client.in_browser().send(method, path, body.clone()).await;
         if access == Access::Public {
             send(anonymous).await.ok();
             continue;

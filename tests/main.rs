@@ -5,6 +5,7 @@
 mod access;
 mod alignment;
 mod bad_input;
+mod browsing;
 mod complaints;
 mod consistency;
 mod decisions;
@@ -20,6 +21,7 @@ mod replays;
 mod row_security;
 mod sdks;
 mod separate_services;
+mod sessions;
 mod support;
 mod training;
 mod workers;

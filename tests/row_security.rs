@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dyad_domain::{Digest, TenantId};
+use dyad_domain::{Digest, Fingerprint, KeyId, TenantId};
 use dyad_store::{Database, DatabaseOptions};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, PgPool};
@@ -57,7 +57,7 @@ async fn a_reused_connection_carries_no_tenant_over() {
         for (tenant, name) in [(first, "first"), (second, "second")] {
             let mut tx = database.tenant(tenant).await.unwrap();
             tx.create_tenant(name).await.unwrap();
-            tx.add_key(Digest::of(name)).await.unwrap();
+            tx.add_key(KeyId::generate(), name, &Fingerprint::of(&name.into())).await.unwrap();
             tx.commit().await.unwrap();
         }
         for polls in 0..8 {
@@ -80,7 +80,7 @@ async fn a_reused_connection_carries_no_tenant_over() {
                 "second"
             );
         }
-        assert_eq!(database.find_key(Digest::of("second")).await.unwrap(), Some(second));
+        assert_eq!(database.find_key(Digest::of("second")).await.unwrap().unwrap().tenant, second);
         assert_eq!(database.find_key(Digest::of("third")).await.unwrap(), None);
 
         let (first, second) = (first.0, second.0);

@@ -22,7 +22,7 @@ pub struct Reply {
 impl Reply {
     #[track_caller]
     pub fn ok(self) -> Value {
-        assert_eq!(self.status, 200, "{}", self.body);
+        assert!(matches!(self.status, 200 | 204), "{}: {}", self.status, self.body);
         self.body
     }
 
@@ -54,6 +54,11 @@ impl Client {
 
     pub fn with_key(&self, key: &str) -> Self {
         self.with_header("authorization", &format!("Bearer {key}"))
+    }
+
+    /// As the dashboard asks.
+    pub fn in_browser(&self) -> Self {
+        self.with_header("x-requested-with", "dyad")
     }
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Reply {

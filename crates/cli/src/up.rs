@@ -6,7 +6,8 @@ use anyhow::Result;
 use axum::Router;
 use dyad_datastores::{Datastore, start_postgres, start_redis};
 use dyad_domain::calls::{CreateTenant, Service};
-use dyad_domain::{TenantId, generate_key, hash_key};
+use dyad_domain::{Fingerprint, TenantId, generate_key};
+use dyad_gateway::SignInLink;
 use dyad_scoring::ModelOptions;
 use dyad_service::rpc::{Client, ServiceSecret};
 use dyad_store::{BlobOptions, CacheOptions, DatabaseOptions};
@@ -45,16 +46,20 @@ async fn serve(options: &Options, children: &mut Vec<Datastore>) -> Result<()> {
     let address = listener.local_addr()?;
     let mut stop = std::pin::pin!(dyad_service::stop_signal()?);
     let (listener, starting) = dyad_service::answer_while_starting(listener)?;
-    let router = tokio::select! {
-        router = start(options, children) => router?,
+    let (router, link) = tokio::select! {
+        started = start(options, children) => started?,
         failed = starting => return failed,
         () = &mut stop => return Ok(()),
     };
-    print_welcome(options, address)?;
+    print_welcome(options, address, link)?;
     dyad_service::serve_until(listener, router, stop).await
 }
 
-async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Router> {
+/// The first start also gives a link to the dashboard.
+async fn start(
+    options: &Options,
+    children: &mut Vec<Datastore>,
+) -> Result<(Router, Option<SignInLink>)> {
     let credentials = options.data.ensure_credentials()?;
     let mut keep = |child: Datastore| {
         let url = SecretString::from(child.url.as_str());
@@ -94,23 +99,25 @@ async fn start(options: &Options, children: &mut Vec<Datastore>) -> Result<Route
     dyad_finetune::start(finetune, &options.models.backbone.sentence_model).await?;
 
     // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
-    let (tenant, key_hash) = (TenantId::derive("first tenant"), hash_key(&credentials.api_key));
-    registry
-        .call(&CreateTenant { tenant, name: "default".into(), key_hash, always_add_key: true })
-        .await?;
+    let (tenant, key) = (TenantId::derive("first tenant"), Fingerprint::of(&credentials.api_key));
+    let create = CreateTenant { tenant, name: "default".into(), key, always_add_key: true };
+    let link = if registry.call(&create).await? {
+        Some(SignInLink::create(&registry, tenant, create.key.hash).await?)
+    } else {
+        None
+    };
     let (database, operator_key) = (database.connect().await?, credentials.operator_key);
-    Ok(dyad_gateway::start(dyad_gateway::Dependencies {
-        database,
-        cache,
-        blobs,
-        registry,
-        scoring,
-        operator_key,
-    }))
+    let gateway =
+        dyad_gateway::Dependencies { database, cache, blobs, registry, scoring, operator_key };
+    Ok((dyad_gateway::start(gateway)?, link))
 }
 
 /// The key itself stays out of this, because standard output often ends up in a log.
-fn print_welcome(options: &Options, address: SocketAddr) -> Result<()> {
+fn print_welcome(options: &Options, address: SocketAddr, link: Option<SignInLink>) -> Result<()> {
+    let dashboard = match link {
+        Some(link) => format!("This link opens the dashboard, once: http://{address}{}", link.path),
+        None => "`dyad sign-in` prints a link that opens the dashboard.".into(),
+    };
     let path = std::path::absolute(options.data.credentials_path())?;
     let path = path.to_string_lossy().replace('\'', r"'\''");
     println!(
@@ -120,6 +127,8 @@ Dyad is ready at http://{address}. In another terminal, try:
   KEY=$(grep api_key '{path}' | cut -d'"' -f4)
   curl -X PUT http://{address}/v1/environments/example -H "Authorization: Bearer $KEY" -d '{{"actions": [{{"name": "billing"}}, {{"name": "technical_support"}}, {{"name": "sales"}}]}}'
   curl http://{address}/v1/environments/example/decisions -H "Authorization: Bearer $KEY" -d '{{"state": "I was charged twice this month."}}'
+
+{dashboard}
 "#
     );
     Ok(())

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AdapterFile, AdapterId, CanaryId, Definition, DefinitionSpec, Digest, Effort, Environment,
-    EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Progress, StateVectors, TenantId,
-    Version,
+    AdapterFile, AdapterId, ApiKey, CanaryId, Definition, DefinitionSpec, Digest, Effort,
+    Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, Fingerprint, Floats,
+    KeyHolder, KeyId, Progress, StateVectors, TenantId, Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +53,17 @@ calls! {
     /// Succeeds while the registry can reach its database.
     CheckRegistry {} -> ();
     /// Answers whether the tenant is new. An existing one gets the key only with `always_add_key`.
-    CreateTenant { tenant: TenantId, name: String, key_hash: Digest, always_add_key: bool } -> bool;
-    FindKey { key_hash: Digest } -> Option<TenantId>;
+    CreateTenant { tenant: TenantId, name: String, key: Fingerprint, always_add_key: bool } -> bool;
+    FindKey { key_hash: Digest } -> Option<KeyHolder>;
+    ListKeys { tenant: TenantId } -> Vec<ApiKey>;
+    /// Answers whether the key is new.
+    CreateKey { tenant: TenantId, id: KeyId, name: String, key: Fingerprint } -> bool;
+    /// Answers the key's hash.
+    RevokeKey { tenant: TenantId, id: KeyId } -> Digest;
+    /// Answers when the link expires.
+    CreateSignInLink { tenant: TenantId, hash: Digest, key_hash: Digest } -> DateTime<Utc>;
+    /// Uses the link up, and answers the hash of the key that made it.
+    RedeemSignInLink { hash: Digest } -> Option<Digest>;
     PutEnvironment { tenant: TenantId, name: EnvironmentName, spec: DefinitionSpec, expect: Expect } -> Environment;
     GetEnvironment { tenant: TenantId, name: EnvironmentName } -> Environment;
     ListEnvironments { tenant: TenantId, after: Option<EnvironmentName>, limit: u16 } -> Vec<EnvironmentSummary>;
@@ -74,6 +84,10 @@ calls! {
     /// Returns once the policy is in memory. Answers false if none of the files fits the model.
     Encode { key: DefinitionKey, definition: Arc<Definition>, adapter: Vec<AdapterFile> } -> bool;
     GetUntrained { key: DefinitionKey, definition: Arc<Definition> } -> Untrained;
+    /// The pairs of actions that are hard to tell apart, the most alike first.
+    FindAlike { tenant: TenantId, definition: Arc<Definition> } -> Vec<([usize; 2], f32)>;
+    /// The sentence vectors of the texts' beginnings.
+    Embed { texts: Vec<String>, purpose: Purpose } -> Vec<Floats>;
     GetProgress { key: DefinitionKey } -> Option<Progress>;
     /// Answers `None` when scoring does not hold one of the definitions and it was not sent.
     Score {
@@ -93,6 +107,7 @@ calls! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Expect {
     Anything,
+    Absent,
     Exists,
     OneOf(Vec<i32>),
 }

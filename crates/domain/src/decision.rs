@@ -92,6 +92,8 @@ pub struct LoggedDecision {
     #[schema(value_type = Option<Value>)]
     pub metadata: Option<AnyJson>,
     pub source: Source,
+    /// From the request's arrival until it was scored.
+    pub latency_ms: Option<f32>,
     /// The answer of the system that Dyad shadowed.
     pub incumbent: Option<String>,
     /// Null until the decision has feedback.

@@ -86,3 +86,9 @@ pub struct Version {
     #[serde(flatten)]
     pub definition: Arc<Definition>,
 }
+
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct VersionSummary {
+    pub version: i32,
+    pub created_at: DateTime<Utc>,
+}

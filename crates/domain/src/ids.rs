@@ -85,6 +85,7 @@ id!(ObservationId, "obs_");
 id!(JobId, "job_");
 id!(AdapterId, "ada_");
 id!(CanaryId, "can_");
+id!(KeyId, "key_");
 
 impl ActionId {
     /// The id of an inline action: the same in every request, and as old as can be.
@@ -94,6 +95,12 @@ impl ActionId {
 }
 
 impl DecisionId {
+    /// Sorts before the ids of this time and later, and after all others.
+    pub fn first_at(time: DateTime<Utc>) -> Self {
+        let milliseconds = time.timestamp_millis().clamp(0, (1 << 48) - 1);
+        Self(Uuid::from_u128((milliseconds as u128) << 80))
+    }
+
     /// The id of one of a request's answers, so that feedback finds it without a table.
     pub fn of_answer(request: Uuid, question: &str) -> Self {
         Self(Uuid::from_u128(request.as_u128() ^ u128::from(Digest::of(question).number() >> 2)))

@@ -1,6 +1,7 @@
 //! Dyad's types and their rules. Nothing here does I/O.
 
 mod adapter;
+mod browse;
 pub mod calls;
 mod decision;
 mod definition;
@@ -16,9 +17,11 @@ mod keys;
 pub mod limits;
 pub mod report;
 mod state;
+mod traffic;
 mod vectors;
 
 pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
+pub use browse::{FeedbackFilter, LabelledState, LogFilter};
 pub use decision::{Decision, Effort, LoggedDecision, Source};
 pub use definition::{
     Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Inline, Kind, Retrain,
@@ -26,15 +29,16 @@ pub use definition::{
 pub use digest::Digest;
 pub use distribution::{Distribution, Draw};
 pub use environment::{
-    Environment, EnvironmentName, EnvironmentSummary, Progress, Status, Version,
+    Environment, EnvironmentName, EnvironmentSummary, Progress, Status, Version, VersionSummary,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use feedback::{Feedback, present};
 pub use ids::{
-    ActionId, AdapterId, CanaryId, DecisionId, EnvironmentId, JobId, ObservationId, TenantId,
+    ActionId, AdapterId, CanaryId, DecisionId, EnvironmentId, JobId, KeyId, ObservationId, TenantId,
 };
 pub use job::{Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
 pub use json::AnyJson;
-pub use keys::{generate_key, hash_key};
+pub use keys::{ApiKey, Fingerprint, KeyHolder, generate_key, hash_key};
 pub use state::State;
+pub use traffic::{Counted, Step, Traffic};
 pub use vectors::{Floats, StateVectors};

@@ -29,6 +29,8 @@ pub const IMPORT_ROWS: usize = 100_000;
 pub const TRAINED_ACTIONS: usize = 10_000;
 /// Of one tenant.
 pub const WAITING_JOBS: i64 = 100;
+/// Of one tenant.
+pub const API_KEYS: usize = 1_000;
 
 pub fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
     if size > limit {

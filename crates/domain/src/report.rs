@@ -65,6 +65,10 @@ pub struct Training {
     pub language_rows: usize,
     /// The loss at each step of the sentence block's last fit.
     pub losses: Vec<f64>,
+    /// At the same steps, the reward that the policy would expect on its training rows, from 0 to 1.
+    #[serde(default)]
+    #[schema(required)]
+    pub rewards_by_step: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

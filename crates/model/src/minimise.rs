@@ -27,6 +27,15 @@ fn dot(a: &Tensor, b: &Tensor) -> f64 {
 /// The most probable `size` parameters under a standard normal prior, given `loss`, their negative
 /// log-likelihood. Also returns the loss after each step.
 pub fn minimise(size: i64, loss: impl Fn(&Tensor) -> Result<Tensor>) -> Result<(Tensor, Vec<f64>)> {
+    minimise_watched(size, loss, |_| Ok(()))
+}
+
+/// `watch` sees the parameters of each step that has a loss in the result.
+pub fn minimise_watched(
+    size: i64,
+    loss: impl Fn(&Tensor) -> Result<Tensor>,
+    mut watch: impl FnMut(&Tensor) -> Result<()>,
+) -> Result<(Tensor, Vec<f64>)> {
     let evaluate = |at: Tensor| {
         let variable = at.detach().set_requires_grad(true);
         let total = loss(&variable)? + variable.dot(&variable) / 2;
@@ -36,6 +45,7 @@ pub fn minimise(size: i64, loss: impl Fn(&Tensor) -> Result<Tensor>) -> Result<(
     let mut here = evaluate(Tensor::zeros([size], (Kind::Float, Device::Cpu)))?;
     ensure!(here.loss.is_finite(), "the loss is not a number");
     let (mut history, mut losses) = (VecDeque::new(), vec![here.loss]);
+    watch(&here.at)?;
     while losses.len() <= STEPS {
         let direction = direction(&here.gradient, &history);
         let slope = dot(&direction, &here.gradient);
@@ -57,6 +67,7 @@ pub fn minimise(size: i64, loss: impl Fn(&Tensor) -> Result<Tensor>) -> Result<(
         let settled = losses.len() > 2 && here.loss - there.loss <= TOLERANCE * there.loss.abs();
         here = there;
         losses.push(here.loss);
+        watch(&here.at)?;
         if settled {
             break;
         }

@@ -39,7 +39,15 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
         Ok(Self(match header(request, "If-Match")? {
-            None => Expect::Anything,
+            None => match header(request, "If-None-Match")? {
+                None => Expect::Anything,
+                Some("*") => Expect::Absent,
+                Some(_) => {
+                    let detail =
+                        "`If-None-Match` takes `*`, to create an environment only if it is new.";
+                    return Err(Error::invalid("If-None-Match", detail).into());
+                }
+            },
             Some("*") => Expect::Exists,
             Some(tags) => {
                 // A compressing proxy marks tags as weak, but they still name the version.

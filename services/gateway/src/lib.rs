@@ -2,10 +2,13 @@
 
 mod auth;
 mod catalogue;
+mod dashboard;
 mod decide;
 mod headers;
 mod log;
+mod neighbours;
 mod routes;
+mod summing;
 mod vector_log;
 
 use std::net::SocketAddr;
@@ -17,7 +20,7 @@ use dyad_domain::calls::Service;
 use dyad_domain::{EnvironmentName, EnvironmentSummary, TenantId};
 use dyad_service::rpc::{Client, SecretOptions, Url};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
-pub use routes::openapi;
+pub use routes::{SignInLink, openapi};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
@@ -65,6 +68,8 @@ struct Gateway {
     catalogue: Arc<catalogue::Catalogue>,
     log: log::DecisionLog,
     vectors: vector_log::VectorLog,
+    summing: summing::Summing,
+    indexes: neighbours::Indexes,
     /// An import holds a connection for seconds, and decisions need the rest.
     imports: Semaphore,
 }
@@ -92,24 +97,27 @@ pub async fn run(options: Options) -> Result<()> {
         registry: Client::over_http(Service::Registry, secret.clone(), options.registry_url)?,
         scoring: Client::over_http(Service::Scoring, secret, options.scoring_url)?,
         operator_key: options.operator_key,
-    });
+    })?;
     dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
 }
 
 /// Starts the gateway's background tasks and returns its routes.
 pub fn start(
     Dependencies { database, cache, blobs, registry, scoring, operator_key }: Dependencies,
-) -> Router {
+) -> Result<Router> {
     let gateway = Gateway {
-        keys: auth::Keys::new(&operator_key, registry.clone()),
+        keys: auth::Keys::new(&operator_key, registry.clone())?,
         catalogue: catalogue::Catalogue::start(registry.clone(), cache),
         log: log::DecisionLog::start(database.clone()),
         vectors: vector_log::VectorLog::start(database.clone()),
+        summing: summing::Summing::start(database.clone()),
+        indexes: Default::default(),
         imports: Semaphore::new(IMPORTS_AT_ONCE),
         database,
         blobs,
         registry,
         scoring,
     };
-    dyad_service::observed(routes::router().with_state(Arc::new(gateway)), "gateway")
+    let api = dyad_service::observed(routes::router().with_state(Arc::new(gateway)), "gateway");
+    Ok(api.layer(axum::middleware::from_fn(dashboard::serve)))
 }

@@ -141,6 +141,10 @@ fn check_expectation(expect: &Expect, latest: i32) -> Result<()> {
         Expect::Exists | Expect::OneOf(_) if latest == 0 => {
             "The environment does not exist yet.".into()
         }
+        Expect::Absent if latest > 0 => {
+            let detail = "An environment of this name exists already. Choose another name.";
+            return Err(Error::new(ErrorKind::Outdated, detail).at("If-None-Match"));
+        }
         Expect::OneOf(versions) if !versions.contains(&latest) => {
             format!(
                 "The environment is now at version {latest}. Fetch it and make your edit again."

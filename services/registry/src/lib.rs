@@ -3,6 +3,7 @@
 mod adapters;
 mod encoder;
 mod environments;
+mod keys;
 mod tenants;
 
 use std::net::SocketAddr;
@@ -55,7 +56,12 @@ pub fn start(database: Database, cache: Cache, scoring: Client, secret: ServiceS
     Server::new(registry)
         .on(|registry, _: CheckRegistry| async move { registry.database.check().await })
         .on(tenants::create)
-        .on(tenants::find_key)
+        .on(keys::find)
+        .on(keys::list)
+        .on(keys::create)
+        .on(keys::revoke)
+        .on(keys::create_link)
+        .on(keys::redeem_link)
         .on(environments::put)
         .on(environments::get)
         .on(environments::list)

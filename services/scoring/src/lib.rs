@@ -9,6 +9,7 @@ mod metrics;
 mod pace;
 mod policies;
 mod reader;
+mod similarity;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -100,6 +101,8 @@ pub async fn start(
         .on(|scoring, GetProgress { key }| async move { Ok(scoring.policies.progress(key)) })
         .on(encode)
         .on(untrained)
+        .on(similarity::find_alike)
+        .on(similarity::embed)
         .on(decide::score)
         .finish(Service::Scoring, secret))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use dyad_domain::calls::DefinitionKey;
-use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result};
+use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result, TenantId};
 use dyad_model::{Adapter, Layout, Matrix, Policy};
 use dyad_store::Blobs;
 use moka::sync::Cache;
@@ -103,6 +103,20 @@ impl Policies {
             return Err(Error::new(ErrorKind::Unavailable, detail));
         }
         Ok(fitting.copied())
+    }
+
+    /// The untrained sentence vectors of a definition's first `limit` actions.
+    pub(crate) async fn starts(
+        &self,
+        tenant: TenantId,
+        definition: &Definition,
+        limit: usize,
+    ) -> Result<Matrix> {
+        let vectors =
+            ActionVectors { engine: &self.engine, store: Store::Redis(&self.redis), tenant };
+        let rows =
+            vectors.starts(definition, &definition.actions[..limit.min(definition.actions.len())]);
+        Ok(Matrix::from_rows(self.engine.backbone.sentence.width(), rows.await?))
     }
 
     /// Starts building, or joins the build under way. Unless `inline`, it goes on if callers leave.

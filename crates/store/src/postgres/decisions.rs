@@ -28,6 +28,7 @@ pub struct NewDecision {
     pub source: Source,
     pub state_digest: Digest,
     pub requested_effort: Effort,
+    pub latency_ms: f32,
     /// The model's, for the action that was taken.
     pub probability: f64,
     /// How much a label would be worth.
@@ -115,6 +116,10 @@ impl TenantTx {
                 "state_digest": new.state_digest,
                 "requested_effort": new.requested_effort,
                 "probability": new.probability,
+                "abstain": new.decision.abstain,
+                "effort": new.decision.effort,
+                "confidence": new.decision.confidence as f32,
+                "latency_ms": new.latency_ms,
                 "doubt": new.doubt,
                 "incumbent_id": new.incumbent.map(|id| id.0),
                 "canary_id": new.canary.map(|(id, _)| id.0),
@@ -169,32 +174,40 @@ impl TenantTx {
     }
 
     pub async fn decision(&mut self, id: DecisionId) -> Result<Option<LoggedDecision>> {
+        Ok(self.decisions(&[id]).await?.pop())
+    }
+
+    /// Those that exist, in the order of `ids`.
+    pub async fn decisions(&mut self, ids: &[DecisionId]) -> Result<Vec<LoggedDecision>> {
         let query = sqlx::query!(
-            r#"SELECT answer, name AS "name?", state, action_id, propensity, metadata, source,
+            r#"SELECT decisions.id, answer, name AS "name?", state, action_id, propensity, metadata, source, latency_ms,
                    (SELECT name FROM actions
                     WHERE environment_id = decisions.environment_id AND id = incumbent_id) AS incumbent,
                    (SELECT action_ids FROM allowed_sets WHERE digest = allowed_digest) AS allowed,
-                   (SELECT external_id FROM decision_keys WHERE decision_id = $1) AS external_id
+                   (SELECT external_id FROM decision_keys WHERE decision_id = decisions.id) AS external_id
                FROM decisions LEFT JOIN environments ON environments.id = environment_id
-               WHERE decisions.id = $1"#,
-            id.0,
+               WHERE decisions.id = ANY($1) ORDER BY array_position($1, decisions.id)"#,
+            &Vec::from_iter(ids.iter().map(|id| id.0)),
         );
-        let Some(row) = query.fetch_optional(&mut *self.0).await.map_err(failed)? else {
-            return Ok(None);
-        };
-        Ok(Some(LoggedDecision {
-            decision: from_json(&row.answer)?,
-            created_at: id.time(),
-            environment: row.name,
-            state: from_json(&row.state)?,
-            action_id: ActionId(row.action_id),
-            propensity: row.propensity,
-            allowed: row.allowed.map(|ids| ids.into_iter().map(ActionId).collect()),
-            external_id: row.external_id,
-            metadata: row.metadata.as_deref().map(from_json).transpose()?,
-            source: from_word(row.source)?,
-            incumbent: row.incumbent,
-            feedback: self.feedback(&[id]).await?.remove(&id),
-        }))
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let mut feedback = self.feedback(ids).await?;
+        let found = rows.into_iter().map(|row| {
+            Ok(LoggedDecision {
+                decision: from_json(&row.answer)?,
+                created_at: DecisionId(row.id).time(),
+                environment: row.name,
+                state: from_json(&row.state)?,
+                action_id: ActionId(row.action_id),
+                propensity: row.propensity,
+                allowed: row.allowed.map(|ids| ids.into_iter().map(ActionId).collect()),
+                external_id: row.external_id,
+                metadata: row.metadata.as_deref().map(from_json).transpose()?,
+                source: from_word(row.source)?,
+                latency_ms: row.latency_ms,
+                incumbent: row.incumbent,
+                feedback: feedback.remove(&DecisionId(row.id)),
+            })
+        });
+        found.collect()
     }
 }

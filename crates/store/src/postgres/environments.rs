@@ -3,7 +3,7 @@ use std::sync::Arc;
 use dyad_domain::calls::{Served, ServedCanary};
 use dyad_domain::{
     ActionId, AdapterId, CanaryId, Definition, Digest, EnvironmentId, EnvironmentName,
-    EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, Version,
+    EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, Version, VersionSummary,
 };
 
 use super::{TenantTx, failed, from_json, stored_digest, stored_name, to_json};
@@ -162,6 +162,24 @@ impl TenantTx {
         let definition = Arc::new(from_json(&row.definition)?);
         let digest = stored_digest(row.digest)?;
         Ok((Version { version, created_at: row.created_at, definition }, digest))
+    }
+
+    /// The newest first.
+    pub async fn versions_before(
+        &mut self,
+        environment: EnvironmentId,
+        before: Option<i32>,
+        limit: u16,
+    ) -> Result<Vec<VersionSummary>> {
+        let query = sqlx::query_as!(
+            VersionSummary,
+            "SELECT version, created_at FROM versions WHERE environment_id = $1 AND version < $2
+             ORDER BY version DESC LIMIT $3",
+            environment.0,
+            before.unwrap_or(i32::MAX),
+            i64::from(limit),
+        );
+        query.fetch_all(&mut *self.0).await.map_err(failed)
     }
 
     /// Every action that the environment ever had, the most recently named first.

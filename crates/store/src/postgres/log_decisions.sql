@@ -5,7 +5,8 @@ WITH new AS (
         external_id text, input_digest text, position integer, idempotency_key text, request_digest text,
         source text, state_digest text, requested_effort text, probability double precision,
         doubt double precision, incumbent_id uuid, canary_id uuid, by_canary boolean,
-        default_reward double precision[], default_at timestamptz
+        default_reward double precision[], default_at timestamptz, abstain boolean, effort text,
+        confidence real, latency_ms real
     )
 ), sets AS (
     INSERT INTO allowed_sets (digest, action_ids)
@@ -22,9 +23,9 @@ WITH new AS (
 INSERT INTO decisions
     (id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata,
     source, state_digest, requested_effort, probability, doubt, incumbent_id, canary_id, by_canary,
-    default_reward, default_at)
+    default_reward, default_at, abstain, effort, confidence, latency_ms)
 SELECT id, environment_id, version, features, allowed_digest, action_id, propensity, state, answer, metadata,
     source, state_digest, requested_effort, probability, doubt, incumbent_id, canary_id, by_canary,
-    default_reward, default_at
+    default_reward, default_at, abstain, effort, confidence, latency_ms
 FROM new WHERE input_digest IS NULL OR id IN (SELECT decision_id FROM claimed)
 RETURNING id

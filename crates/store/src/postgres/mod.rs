@@ -2,18 +2,21 @@
 //! security supplies that, so a query cannot forget to.
 
 pub(crate) mod adapters;
+pub(crate) mod browse;
 pub(crate) mod canaries;
 pub(crate) mod decisions;
 pub(crate) mod encodings;
 mod environments;
 pub(crate) mod feedback;
 pub(crate) mod jobs;
+mod keys;
 pub(crate) mod leases;
 pub(crate) mod observations;
 mod questions;
 mod replies;
 pub(crate) mod review;
 mod tenants;
+pub(crate) mod traffic;
 mod upkeep;
 pub(crate) mod vectors;
 

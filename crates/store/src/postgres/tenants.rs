@@ -1,16 +1,6 @@
-use dyad_domain::{Digest, Result, TenantId};
+use dyad_domain::Result;
 
-use super::{Database, TenantTx, failed};
-
-impl Database {
-    /// Row-level security shows this transaction only the key whose hash it presents.
-    pub async fn find_key(&self, hash: Digest) -> Result<Option<TenantId>> {
-        let mut tx = self.begin(&format!("SET LOCAL dyad.key_hash = '{hash}'")).await?;
-        let query =
-            sqlx::query_scalar!("SELECT tenant_id FROM api_keys WHERE hash = $1", hash.to_string());
-        Ok(query.fetch_optional(&mut *tx).await.map_err(failed)?.map(TenantId))
-    }
-}
+use super::{TenantTx, failed};
 
 impl TenantTx {
     /// Creates this transaction's tenant, and answers false if it already exists.
@@ -25,14 +15,5 @@ impl TenantTx {
             .fetch_one(&mut *self.0)
             .await
             .map_err(failed)
-    }
-
-    pub async fn add_key(&mut self, hash: Digest) -> Result<()> {
-        let query = sqlx::query!(
-            "INSERT INTO api_keys (hash) VALUES ($1) ON CONFLICT DO NOTHING",
-            hash.to_string()
-        );
-        query.execute(&mut *self.0).await.map_err(failed)?;
-        Ok(())
     }
 }

@@ -163,7 +163,8 @@ impl Job<'_> {
                     rewards,
                     skipped,
                     language_rows: rows.iter().filter(|row| row.language.is_some()).count(),
-                    losses: candidate.losses,
+                    losses: candidate.curves.losses,
+                    rewards_by_step: candidate.curves.rewards,
                 },
             };
             let held_out = serde_json::to_vec(&HeldOutAnswers::new(definition, rows, &after))?;

@@ -6,7 +6,7 @@
 use anyhow::Result;
 use dyad_domain::Objective;
 use dyad_learn::mean;
-use dyad_model::{ActionTokens, Pooling, minimise, project};
+use dyad_model::{ActionTokens, Pooling, minimise_watched, project};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tch::Tensor;
@@ -63,7 +63,15 @@ pub(super) struct Trained {
     /// For each fold, the encoder that never saw it.
     pub(super) held_out: Vec<Head>,
     pub(super) whole: Head,
-    pub(super) losses: Vec<f64>,
+    pub(super) curves: Curves,
+}
+
+/// A fit, step by step.
+#[derive(Default)]
+pub(crate) struct Curves {
+    pub(crate) losses: Vec<f64>,
+    /// Only of the fit on all rows.
+    pub(crate) rewards: Vec<f64>,
 }
 
 /// A recipe on the first folds.
@@ -103,8 +111,8 @@ impl Block<'_> {
         for fold in held_out.len()..FOLDS {
             held_out.push(self.fit(recipe, Some(fold))?.0);
         }
-        let (whole, losses) = self.fit(recipe, None)?;
-        Ok(Trained { recipe, held_out, whole, losses })
+        let (whole, curves) = self.fit(recipe, None)?;
+        Ok(Trained { recipe, held_out, whole, curves })
     }
 
     /// What wrong and right actions seem to earn, unless that is about 0 and 1.
@@ -138,7 +146,7 @@ impl Block<'_> {
         Ok(Trial { recipe, heads, weights: calibrate(&[(scores, 1.0)], &targets)? })
     }
 
-    fn fit(&self, recipe: Recipe, without: Option<usize>) -> Result<(Head, Vec<f64>)> {
+    fn fit(&self, recipe: Recipe, without: Option<usize>) -> Result<(Head, Curves)> {
         let members = self.members(|fold| without.is_none() || fold != without);
         let balance = self.actions.balance(members.iter().map(|&index| self.rows[index]));
         let chunks = members.chunks((CHUNK_SCORES / self.actions.touched.len()).max(256));
@@ -153,20 +161,31 @@ impl Block<'_> {
         }));
         let shapes = self.shapes();
         let size = shapes.iter().map(|[height, width]| height * width).sum();
-        let (parameters, losses) = minimise(size, |parameters| {
+        let logits = |parameters: &Tensor| {
             self.task.monitor.check()?;
             let rows = self.touched_rows(&self.unpack(parameters, &shapes, recipe))?.tr();
-            let losses = chunks.iter().map(|(states, targets, none)| {
+            anyhow::Ok(chunks.iter().map(move |(states, targets, none)| {
                 let logits = targets.offsets.addmm(states, &rows);
-                let logits =
-                    none.iter().fold(logits, |logits, none| Tensor::cat(&[&logits, none], 1));
-                targets.loss(&logits, recipe.criterion)
-            });
+                (targets, none.iter().fold(logits, |logits, none| Tensor::cat(&[&logits, none], 1)))
+            }))
+        };
+        let loss = |parameters: &Tensor| {
+            let losses =
+                logits(parameters)?.map(|(targets, own)| targets.loss(&own, recipe.criterion));
             Ok(losses.fold(Tensor::from(0f32), |sum, loss| sum + loss))
+        };
+        let mut curves = Curves::default();
+        let (parameters, losses) = minimise_watched(size, loss, |parameters| {
+            if without.is_none() {
+                let earnings = logits(parameters)?.map(|(targets, own)| targets.earnings(&own));
+                let [earned, weight] = earnings.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
+                curves.rewards.push(earned / weight.max(f64::MIN_POSITIVE));
+            }
+            Ok(())
         })?;
         (self.fitted)();
-        let per_row = losses.iter().map(|loss| loss / members.len().max(1) as f64).collect();
-        Ok((self.unpack(&parameters, &shapes, recipe), per_row))
+        curves.losses = losses.iter().map(|loss| loss / members.len().max(1) as f64).collect();
+        Ok((self.unpack(&parameters, &shapes, recipe), curves))
     }
 
     /// Of the projector, the residuals, the pooling query, and the factors of the updates.

@@ -116,8 +116,21 @@ impl Targets {
         })
     }
 
+    /// What the policy would earn, over what those earnings weigh. A label earns its probability,
+    /// and a reward is weighted as in a self-normalised importance estimate.
+    pub(super) fn earnings(&self, logits: &Tensor) -> [f64; 2] {
+        let probability = self.log_probabilities(logits).exp();
+        let weight = &probability / &self.propensity * &self.rewarded;
+        let earned = probability.dot(&self.labelled) + weight.dot(&self.reward);
+        [earned, (weight + &self.labelled).sum(None)].map(|sum| sum.double_value(&[]))
+    }
+
+    fn log_probabilities(&self, logits: &Tensor) -> Tensor {
+        logits.log_softmax(1, Kind::Float).gather(1, &self.column, false).squeeze_dim(1)
+    }
+
     fn total(&self, logits: &Tensor, of_rewards: impl Fn(Tensor) -> Tensor) -> Tensor {
-        let log = logits.log_softmax(1, Kind::Float).gather(1, &self.column, false).squeeze_dim(1);
+        let log = self.log_probabilities(logits);
         of_rewards(log.exp()).dot(&self.rewarded) - log.dot(&self.labelled)
     }
 }

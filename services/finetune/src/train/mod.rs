@@ -44,7 +44,7 @@ pub(crate) struct Candidate {
     pub(crate) adapter: Adapter,
     pub(crate) held_out: HeldOut,
     pub(crate) objective: Objective,
-    pub(crate) losses: Vec<f64>,
+    pub(crate) curves: block::Curves,
     /// What a wrong action earns on average, and the right one.
     ends: [f64; 2],
     /// How well each row's held-out answer fits it.
@@ -125,7 +125,7 @@ pub(crate) fn train(task: &Task) -> Result<Candidate> {
         adapter,
         held_out,
         objective,
-        losses: sentence.losses,
+        curves: sentence.curves,
         ends,
         fits: sentence.fits,
     })

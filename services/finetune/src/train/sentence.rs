@@ -19,7 +19,7 @@ const PROBES: usize = 1_000;
 
 pub(super) struct SentenceBlock {
     pub(super) criterion: Criterion,
-    pub(super) losses: Vec<f64>,
+    pub(super) curves: super::block::Curves,
     pub(super) start_weight: f32,
     /// One for each touched action.
     pub(super) rows: Matrix,
@@ -91,7 +91,7 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
         rows: to_matrix(&block.touched_rows(&trained.whole)?),
         pooling: trained.whole.pooling.map(to_matrix),
         projector: to_matrix(&trained.whole.projector),
-        losses: trained.losses,
+        curves: trained.curves,
         record: actions.record(task.rows.iter(), good),
         proven_without,
         scores: Matrix::from_rows(actions.columns.len(), scores),

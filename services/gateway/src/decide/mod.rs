@@ -125,6 +125,9 @@ impl Deciding<'_> {
             }
         }
         let logged = gateway.log.append(self.tenant, records).await?;
+        for run in kept.chunk_by(|a, b| a.environment == b.environment) {
+            gateway.summing.count((self.tenant, run[0].environment), run.len());
+        }
         kept.into_iter().for_each(|vectors| gateway.vectors.offer(self.tenant, vectors));
         Ok(outcome(answers, tokens).filter(|_| logged))
     }

@@ -78,6 +78,7 @@ impl Deciding<'_> {
             source: self.request.source,
             state_digest: fresh.digest,
             requested_effort: self.request.effort,
+            latency_ms: self.began.elapsed().as_secs_f32() * 1e3,
             probability: decision.probabilities.get(&decision.action).copied().unwrap_or_default(),
             doubt: 1.0 - certainty + SUSPICION * f64::from(suspicious),
             incumbent: fresh.incumbent.map(|position| actions[position].id),

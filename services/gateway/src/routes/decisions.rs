@@ -265,7 +265,15 @@ pub(super) async fn get_decision(
     Tenant(tenant): Tenant,
     Path(id): Path<String>,
 ) -> Result<axum::Json<LoggedDecision>, Problem> {
+    Ok(axum::Json(logged(&gateway, tenant, &id).await?))
+}
+
+pub(super) async fn logged(
+    gateway: &Gateway,
+    tenant: TenantId,
+    id: &str,
+) -> Result<LoggedDecision> {
     let missing = || Error::new(ErrorKind::NotFound, "There is no decision with this id.");
     let id: DecisionId = id.parse().map_err(|_| missing())?;
-    Ok(axum::Json(gateway.database.tenant(tenant).await?.decision(id).await?.ok_or_else(missing)?))
+    gateway.database.tenant(tenant).await?.decision(id).await?.ok_or_else(missing)
 }

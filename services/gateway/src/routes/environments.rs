@@ -1,9 +1,10 @@
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
-use dyad_domain::calls::{GetEnvironment, GetVersion, ListEnvironments, PutEnvironment};
-use dyad_domain::limits::DEFINITION_BODY_BYTES;
+use dyad_domain::calls::{FindAlike, GetEnvironment, GetVersion, ListEnvironments, PutEnvironment};
+use dyad_domain::limits::{DEFINITION_BODY_BYTES, TRAINED_ACTIONS};
 use dyad_domain::{
-    DefinitionSpec, Environment, EnvironmentName, EnvironmentSummary, TenantId, Version,
+    DefinitionSpec, Environment, EnvironmentName, EnvironmentSummary, Kind, TenantId, Version,
+    VersionSummary,
 };
 use dyad_service::{Json, Path, Problem, Query};
 use serde::Serialize;
@@ -15,11 +16,35 @@ use crate::Gateway;
 use crate::auth::Tenant;
 use crate::headers::IfMatch;
 
+const LISTED_PAIRS: usize = 100;
+
 #[derive(Serialize, ToSchema)]
 pub(super) struct EnvironmentPage {
     environments: Vec<EnvironmentSummary>,
     /// Null on the last page.
     next_cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct VersionPage {
+    versions: Vec<VersionSummary>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub(super) struct Confusable {
+    /// Up to 100, the most alike first.
+    pairs: Vec<AlikePair>,
+    /// The actions that were compared: the first 10,000 of a `choice`, once they are encoded.
+    compared: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct AlikePair {
+    actions: [String; 2],
+    /// The cosine of their sentence vectors, before any training.
+    similarity: f32,
 }
 
 /// Create or edit an environment
@@ -28,7 +53,8 @@ pub(super) struct EnvironmentPage {
 /// makes no new version.
 #[utoipa::path(
     put, path = "/v1/environments/{name}", tag = "environments",
-    params(("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit is based on")),
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit is based on"),
+        ("If-None-Match" = Option<String>, Header, description = "`*`, to create it only if it is new")),
     request_body = DefinitionSpec, responses((status = OK, body = Environment)),
 )]
 pub(super) async fn put_environment(
@@ -93,4 +119,50 @@ pub(super) async fn get_version(
     Path((name, version)): Path<(EnvironmentName, i32)>,
 ) -> Result<axum::Json<Version>, Problem> {
     Ok(axum::Json(gateway.registry.call(&GetVersion { tenant, name, version }).await?))
+}
+
+/// List an environment's versions, the newest first
+#[utoipa::path(
+    get, path = "/v1/environments/{name}/versions", tag = "environments",
+    params(("name" = String, Path), Paging), responses((status = OK, body = VersionPage)),
+)]
+pub(super) async fn list_versions(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    Query(paging): Query<Paging>,
+) -> Result<axum::Json<VersionPage>, Problem> {
+    let ((mut tx, environment), limit) = (gateway.open(tenant, &name).await?, paging.limit()?);
+    let mut versions =
+        tx.versions_before(environment.id, paging.numeric_cursor()?, limit + 1).await?;
+    let next_cursor = cut(&mut versions, limit).map(|last| last.version.to_string());
+    Ok(axum::Json(VersionPage { versions, next_cursor }))
+}
+
+/// Find the served actions that are easily confused
+#[utoipa::path(
+    get, path = "/v1/environments/{name}/confusable", tag = "environments",
+    params(("name" = String, Path)), responses((status = OK, body = Confusable)),
+)]
+pub(super) async fn get_confusable(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+) -> Result<axum::Json<Confusable>, Problem> {
+    let (mut tx, environment) = gateway.open(tenant, &name).await?;
+    let (_, served) =
+        gateway.catalogue.version(&mut tx, tenant, &name, environment.served_version).await?;
+    drop(tx);
+    let definition = &served.definition;
+    // Levels are meant to be alike, and the language model tells them apart.
+    if environment.served_version.is_none() || definition.kind != Kind::Choice {
+        return Ok(axum::Json(Confusable::default()));
+    }
+    let pairs = gateway.scoring.call(&FindAlike { tenant, definition: definition.clone() }).await?;
+    let pairs = pairs.into_iter().take(LISTED_PAIRS).map(|(pair, similarity)| AlikePair {
+        actions: pair.map(|position| definition.actions[position].name.clone()),
+        similarity,
+    });
+    let compared = definition.actions.len().min(TRAINED_ACTIONS);
+    Ok(axum::Json(Confusable { pairs: pairs.collect(), compared }))
 }

@@ -1,16 +1,20 @@
 //! The routes. Each is registered once, for both the router and the OpenAPI document.
 
+mod activity;
 mod adapters;
+mod browse;
 mod decisions;
 mod dialects;
 mod environments;
 mod feedback;
 mod imports;
 mod jobs;
+mod keys;
 mod operations;
 mod oversight;
 mod paging;
 mod promotions;
+mod sessions;
 mod tenants;
 
 use std::sync::Arc;
@@ -18,6 +22,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::middleware::from_fn_with_state;
 use dyad_service::ProblemDocument;
+pub use sessions::SignInLink;
 use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Object, Ref, ResponseBuilder};
@@ -50,10 +55,21 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .merge(system_one)
         .merge(openai)
         .routes(routes!(tenants::create_tenant))
+        .routes(routes!(sessions::create_sign_in_link))
+        .routes(routes!(sessions::sign_in, sessions::get_session, sessions::sign_out))
+        .routes(routes!(sessions::refresh_session))
+        .routes(routes!(keys::list_keys, keys::create_key))
+        .routes(routes!(keys::revoke_key))
         .routes(routes!(environments::list_environments))
         .routes(routes!(environments::put_environment, environments::get_environment))
+        .routes(routes!(environments::list_versions))
         .routes(routes!(environments::get_version))
+        .routes(routes!(environments::get_confusable))
         .routes(routes!(decisions::decide))
+        .routes(routes!(browse::list_decisions))
+        .routes(routes!(browse::list_examples))
+        .routes(routes!(browse::get_neighbours))
+        .routes(routes!(activity::get_activity))
         .routes(routes!(decisions::decide_inline))
         .routes(routes!(decisions::decide_batch))
         .routes(routes!(decisions::get_decision))

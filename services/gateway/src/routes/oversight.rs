@@ -103,10 +103,8 @@ pub(super) async fn get_review_queue(
     Query(ReviewSize { limit }): Query<ReviewSize>,
 ) -> Result<axum::Json<ReviewQueue>, Problem> {
     let (mut tx, environment) = gateway.open(tenant, &name).await?;
-    let mut decisions = Vec::new();
-    for id in tx.worth_labelling(environment.id, check_limit(limit.unwrap_or(20))?).await? {
-        decisions.extend(tx.decision(id).await?);
-    }
+    let ids = tx.worth_labelling(environment.id, check_limit(limit.unwrap_or(20))?).await?;
+    let decisions = tx.decisions(&ids).await?;
     Ok(axum::Json(ReviewQueue { decisions }))
 }
 

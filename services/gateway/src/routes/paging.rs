@@ -1,4 +1,7 @@
-use dyad_domain::{Error, Result};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use dyad_domain::{Error, LogFilter, Result};
+use dyad_service::{Problem, Query};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{self, StrDeserializer};
@@ -19,14 +22,20 @@ pub(super) struct Paging {
 impl Paging {
     pub(super) fn cursor<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         let parse = |text| T::deserialize(StrDeserializer::<value::Error>::new(text));
-        self.cursor.as_deref().map(parse).transpose().map_err(|_| {
-            Error::invalid("cursor", "`cursor` must be the `next_cursor` of the page before.")
-        })
+        self.cursor.as_deref().map(parse).transpose().map_err(bad_cursor)
+    }
+
+    pub(super) fn numeric_cursor(&self) -> Result<Option<i32>> {
+        self.cursor.as_deref().map(str::parse).transpose().map_err(bad_cursor)
     }
 
     pub(super) fn limit(&self) -> Result<u16> {
         check_limit(self.limit.unwrap_or(100))
     }
+}
+
+fn bad_cursor<E>(_: E) -> Error {
+    Error::invalid("cursor", "`cursor` must be the `next_cursor` of the page before.")
 }
 
 pub(super) fn check_limit(limit: u16) -> Result<u16> {
@@ -44,4 +53,22 @@ pub(super) fn cut<T>(items: &mut Vec<T>, limit: u16) -> Option<&T> {
     let more = items.len() > limit.into();
     items.truncate(limit.into());
     items.last().filter(|_| more)
+}
+
+/// A query of the log's filters and a route's own parameters, `T`. Serde's `flatten` would take
+/// numbers for text, and let unknown names through.
+pub(super) struct Filtered<T>(pub(super) T, pub(super) LogFilter);
+
+impl<S: Sync, T: DeserializeOwned + IntoParams> FromRequestParts<S> for Filtered<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let names = Vec::from_iter(T::into_params(|| None).into_iter().map(|own| own.name));
+        let pairs = request.uri.query().unwrap_or_default().split('&');
+        let (own, filters): (Vec<_>, Vec<_>) =
+            pairs.partition(|pair| names.iter().any(|name| pair.split('=').next() == Some(name)));
+        let filter: LogFilter = Query::parse(&filters.join("&"))?;
+        filter.check()?;
+        Ok(Self(Query::parse(&own.join("&"))?, filter))
+    }
 }

@@ -1,5 +1,5 @@
 use dyad_domain::calls::CreateTenant;
-use dyad_domain::{TenantId, generate_key, hash_key};
+use dyad_domain::{Fingerprint, TenantId, generate_key};
 use dyad_service::{Json, Problem};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,7 @@ pub(super) async fn create_tenant(
     let call = CreateTenant {
         tenant: id,
         name: name.clone(),
-        key_hash: hash_key(&key),
+        key: Fingerprint::of(&key),
         always_add_key: false,
     };
     let created = gateway.registry.call(&call).await?;

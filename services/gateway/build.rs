@@ -1,0 +1,4 @@
+fn main() {
+    // The dashboard's files are embedded, and their names change with their content.
+    println!("cargo::rerun-if-changed=../../frontend/dist");
+}

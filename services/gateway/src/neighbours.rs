@@ -1,0 +1,184 @@
+//! Finds the labelled states that are nearest to a state, in an index that is kept in memory while
+//! someone is looking.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::time::Duration;
+
+use dyad_domain::calls::{Embed, GetFeatures, Purpose};
+use dyad_domain::{
+    Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, TenantId,
+};
+use moka::future::Cache;
+use serde::Serialize;
+use tokio::sync::Mutex;
+use utoipa::ToSchema;
+
+use crate::Gateway;
+
+const LISTED: usize = 5;
+/// As many as a job learns from.
+const INDEXED_STATES: usize = 200_000;
+const STATES_AT_ONCE: usize = 256;
+/// Of all environments, at about 450 bytes each.
+const CACHED_STATES: u64 = 500_000;
+const IDLE: Duration = Duration::from_secs(1800);
+/// How long a request waits for the index to take in new labels.
+const PATIENCE: Duration = Duration::from_millis(120);
+/// A unit vector's parts are far below a half.
+const SCALE: f32 = 254.0;
+
+#[derive(Default, Serialize, ToSchema)]
+pub(crate) struct Neighbours {
+    /// The nearest first.
+    neighbours: Vec<Neighbour>,
+    /// Less than `labelled` while the index is being built. Ask again.
+    searched: usize,
+    labelled: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Neighbour {
+    #[serde(flatten)]
+    labelled: LabelledState,
+    /// The cosine of the two states' sentence vectors.
+    similarity: f32,
+}
+
+type Key = (TenantId, EnvironmentId, Digest);
+
+pub(crate) struct Indexes(Cache<Key, Arc<Index>>);
+
+#[derive(Default)]
+struct Index {
+    content: RwLock<Content>,
+    updating: Arc<Mutex<()>>,
+}
+
+#[derive(Default)]
+struct Content {
+    vectors: HashMap<ObservationId, Vec<i8>>,
+    /// `None` until they have been counted.
+    labelled: Option<usize>,
+}
+
+impl Default for Indexes {
+    fn default() -> Self {
+        let size = |_: &Key, index: &Arc<Index>| 1 + index.read().labelled.unwrap_or(0) as u32;
+        Self(Cache::builder().time_to_idle(IDLE).max_capacity(CACHED_STATES).weigher(size).build())
+    }
+}
+
+fn compact(vector: &[f32]) -> Vec<i8> {
+    vector.iter().map(|value| (value * SCALE).round() as i8).collect()
+}
+
+impl Index {
+    fn read(&self) -> RwLockReadGuard<'_, Content> {
+        self.content.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Content) -> T) -> T {
+        change(&mut self.content.write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn nearest(&self, wanted: &[i8], except: ObservationId) -> Vec<(ObservationId, f32)> {
+        let (content, mut best) = (self.read(), Vec::new());
+        for (&id, vector) in content.vectors.iter().filter(|(id, _)| **id != except) {
+            let dot: i32 =
+                vector.iter().zip(wanted).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum();
+            let cosine = (dot as f32 / (SCALE * SCALE)).min(1.0);
+            best.insert(best.partition_point(|(_, other)| *other >= cosine), (id, cosine));
+            best.truncate(LISTED);
+        }
+        best
+    }
+}
+
+impl Gateway {
+    pub(crate) async fn neighbours(
+        self: Arc<Self>,
+        tenant: TenantId,
+        decision: LoggedDecision,
+    ) -> Result<Neighbours> {
+        let Some(name) = decision.environment.and_then(|name| name.try_into().ok()) else {
+            return Ok(Neighbours::default());
+        };
+        let environment = self.open(tenant, &name).await?.1.id;
+        let key = (tenant, environment, self.scoring.call(&GetFeatures {}).await?);
+        let index = self.indexes.0.get_with(key, async { Arc::default() }).await;
+        let embed = Embed { texts: vec![decision.state.text("state")?], purpose: Purpose::Decide };
+        let wanted = compact(&self.scoring.call(&embed).await?[0].0);
+
+        if let Ok(turn) = index.updating.clone().try_lock_owned() {
+            let (gateway, index) = (self.clone(), index.clone());
+            let update = tokio::spawn(async move {
+                let _turn = turn;
+                gateway
+                    .update(key, index)
+                    .await
+                    .inspect_err(|error| tracing::warn!(%error, "cannot index labels"))
+            });
+            if let Ok(finished) = tokio::time::timeout(PATIENCE, update).await {
+                finished.map_err(Error::internal)??;
+            }
+        }
+        let own = ObservationId(decision.decision.id.0);
+        let search = move || {
+            let counts = {
+                let content = index.read();
+                (content.vectors.len(), content.labelled)
+            };
+            (index.nearest(&wanted, own), counts)
+        };
+        let (nearest, (searched, labelled)) =
+            tokio::task::spawn_blocking(search).await.map_err(Error::internal)?;
+
+        let mut tx = self.database.tenant(tenant).await?;
+        let labelled = match labelled {
+            Some(count) => count,
+            None => tx.count_observations(environment, Default::default()).await?.labels as usize,
+        };
+        let (_, latest) = self.catalogue.version(&mut tx, tenant, &name, None).await?;
+        let ids = Vec::from_iter(nearest.iter().map(|(id, _)| *id));
+        let mut states = tx.labelled_states(&latest.definition, &ids).await?;
+        let neighbours = nearest.into_iter().filter_map(|(id, similarity)| {
+            Some(Neighbour { labelled: states.remove(&id)?, similarity })
+        });
+        Ok(Neighbours { neighbours: neighbours.collect(), searched, labelled })
+    }
+
+    async fn update(&self, key: Key, index: Arc<Index>) -> Result<()> {
+        let (tenant, environment, features) = key;
+        let labels = self
+            .database
+            .tenant(tenant)
+            .await?
+            .labelled_digests(environment, INDEXED_STATES)
+            .await?;
+        let mut missing = HashMap::<_, _>::from_iter(labels);
+        index.change(|content| {
+            content.labelled = Some(missing.len());
+            content.vectors.retain(|id, _| missing.remove(id).is_some());
+        });
+        // The cache weighs an entry only when it is put in.
+        self.indexes.0.insert(key, index.clone()).await;
+        for chunk in Vec::from_iter(missing).chunks(STATES_AT_ONCE) {
+            let mut tx = self.database.tenant(tenant).await?;
+            let digests = Vec::from_iter(chunk.iter().map(|(_, digest)| *digest));
+            let stored = tx.vectors(environment, features, &digests).await?;
+            let unread = chunk.iter().filter(|(_, digest)| !stored.contains_key(digest));
+            let states = tx.observed_states(&Vec::from_iter(unread.map(|(id, _)| *id))).await?;
+            drop(tx);
+            let (ids, texts): (Vec<_>, _) =
+                states.into_iter().map(|(id, state)| (id, state.0.to_lines())).unzip();
+            let embedded = self.scoring.call(&Embed { texts, purpose: Purpose::Learn }).await?;
+            let embedded = ids.into_iter().zip(embedded.iter().map(|vector| &vector.0));
+            let stored = chunk.iter().filter_map(|(id, digest)| Some((*id, stored.get(digest)?)));
+            let vectors =
+                Vec::from_iter(stored.chain(embedded).map(|(id, vector)| (id, compact(vector))));
+            index.change(|content| content.vectors.extend(vectors));
+        }
+        Ok(())
+    }
+}
