@@ -1,0 +1,102 @@
+import { Alert, Badge, Button, Group, Stack, Text } from "@mantine/core";
+import { Check } from "lucide-react";
+import type { Schemas } from "../api/client";
+import { useLabelling } from "../api/learning";
+import { useEnvironment } from "../environments/current";
+import { ActionSelect } from "../ui/ActionSelect";
+import { Bars } from "../ui/Bars";
+import { Failure } from "../ui/Failure";
+import { duration, NONE_FITS, number, percent } from "../ui/format";
+import { likeliest } from "./ranking";
+
+const LISTED = 5;
+
+interface Props {
+  decision: Schemas["Decision"];
+  milliseconds: number | null | undefined;
+  /** The right answer, if it was given earlier. Null says that none fits. */
+  label?: string | null;
+}
+
+/** What Dyad decided and how sure it was, with a one-click correction. */
+export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
+  const { name, actions } = useEnvironment();
+  const labelling = useLabelling(name);
+  const label = labelling.isSuccess ? labelling.variables.action : earlierLabel;
+  const mark = (action: string | null) => labelling.mutate({ decision: decision.id, action });
+
+  const bars = likeliest(decision, LISTED).map(({ name, probability }) => ({
+    name,
+    share: probability,
+    figure: percent(probability),
+    muted: name !== decision.action,
+    tool: (
+      <Button
+        size="compact-sm"
+        fz="xs"
+        variant={label === name ? "filled" : "default"}
+        aria-label={`Right answer: ${name}`}
+        aria-pressed={label === name}
+        leftSection={<Check size={14} />}
+        disabled={labelling.isPending}
+        onClick={() => mark(name)}
+      >
+        Right
+      </Button>
+    ),
+  }));
+
+  return (
+    <Stack>
+      <div>
+        <Text fz={22} fw={600} className="verbatim">
+          {decision.action}
+        </Text>
+        <Group gap={6} mt={6}>
+          <Badge color="gray">{percent(decision.confidence)} confidence</Badge>
+          <Badge color="gray">{decision.effort === "fast" ? "Fast" : "Standard"} effort</Badge>
+          {milliseconds != null && <Badge color="gray">{duration(milliseconds)}</Badge>}
+          {decision.score != null && <Badge color="gray">Score {number(decision.score)}</Badge>}
+          {decision.explored && <Badge color="yellow">Tried at random</Badge>}
+          {decision.hurried && <Badge color="yellow">Hurried by a deadline</Badge>}
+          {decision.truncated && <Badge color="yellow">Read only the beginning</Badge>}
+        </Group>
+      </div>
+      {decision.abstain && (
+        <Alert role="note" color="yellow" title="Dyad abstains">
+          It is not sure enough that any action fits, so a person should decide. This is its best
+          guess.
+        </Alert>
+      )}
+      <Bars label="Probabilities" bars={bars} />
+      <Group gap="xs" wrap="nowrap">
+        {actions.length > bars.length && (
+          <ActionSelect
+            size="xs"
+            flex={1}
+            aria-label="Another action is right"
+            placeholder="Another action is right…"
+            actions={actions}
+            value={null}
+            onChange={(action) => action && mark(action)}
+          />
+        )}
+        <Button
+          size="xs"
+          ml="auto"
+          variant={label === null ? "filled" : "default"}
+          aria-pressed={label === null}
+          onClick={() => mark(null)}
+        >
+          {NONE_FITS}
+        </Button>
+      </Group>
+      <Failure title="Your answer was not saved" error={labelling.error} />
+      <Text role="status" c="dimmed" size="xs" className="verbatim">
+        {label === undefined
+          ? "Mark the right answer, and Dyad learns from it when it is next trained."
+          : `Saved: ${label === null ? "no action fits" : `${label} is right`}. Dyad learns from it when it is next trained.`}
+      </Text>
+    </Stack>
+  );
+}

@@ -1,0 +1,9 @@
+import type { Schemas } from "../api/client";
+
+/** The likeliest actions first. JavaScript reorders an object's keys that look like numbers. */
+export function likeliest(decision: Schemas["Decision"], limit: number) {
+  return Object.entries(decision.probabilities)
+    .map(([name, probability]) => ({ name, probability }))
+    .sort((one, other) => other.probability - one.probability)
+    .slice(0, limit);
+}

@@ -1,0 +1,95 @@
+import { Button, Card, Group, Stack, Textarea } from "@mantine/core";
+import { getHotkeyHandler } from "@mantine/hooks";
+import { useInfiniteQuery } from "@tanstack/react-query";
+import type { Schemas } from "../api/client";
+import { adaptersQuery } from "../api/learning";
+import { useEnvironment } from "../environments/current";
+import { Choice } from "../ui/Choice";
+import { modelName, moment } from "../ui/format";
+
+export interface Question {
+  state: string;
+  effort: Schemas["Effort"];
+  /** An adapter's id, `none` for the untrained model, or empty for the one in use. */
+  model: string;
+  /** The same, but empty for no comparison. */
+  rival: string;
+}
+
+const EFFORTS = { auto: "Automatic", fast: "Fast", standard: "Standard (slower)" };
+
+interface Props {
+  question: Question;
+  busy: boolean;
+  onChange: (question: Question) => void;
+  onAsk: () => void;
+}
+
+export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
+  const { name, adapter } = useEnvironment();
+  const { data: adapters = [] } = useInfiniteQuery(adaptersQuery(name));
+  const trained = adapters.map(
+    ({ id, created_at }) => [id, `${modelName(id)}, ${moment(created_at)}`] as const,
+  );
+  const models = { none: modelName(null), ...Object.fromEntries(trained) };
+  const set = (changed: Partial<Question>) => onChange({ ...question, ...changed });
+  const blank = !question.state.trim();
+  const ask = () => {
+    if (!blank && !busy) onAsk();
+  };
+  return (
+    <Card>
+      <Stack>
+        <Textarea
+          label="Text to decide on"
+          placeholder="Type or paste a message, as a customer would write it"
+          size="md"
+          labelProps={{ fz: "sm" }}
+          autosize
+          minRows={2}
+          maxRows={12}
+          value={question.state}
+          onChange={(event) => set({ state: event.currentTarget.value })}
+          onKeyDown={getHotkeyHandler([["mod+Enter", ask]])}
+        />
+        <Group align="flex-end" gap="sm">
+          <Choice
+            label="Effort"
+            flex="0 1 11rem"
+            options={EFFORTS}
+            value={question.effort}
+            onChange={(effort) => set({ effort })}
+          />
+          {adapters.length > 0 && (
+            <>
+              <Choice
+                label="Model"
+                flex="0 1 14rem"
+                options={{ "": `In use: ${modelName(adapter)}`, ...models }}
+                value={question.model}
+                onChange={(model) => set({ model })}
+              />
+              <Choice
+                label="Compare with"
+                flex="0 1 14rem"
+                options={{ "": "Nothing", ...models }}
+                value={question.rival}
+                onChange={(rival) => set({ rival })}
+              />
+            </>
+          )}
+          <Button
+            ml="auto"
+            px="xl"
+            title="Ctrl+Enter"
+            disabled={blank}
+            loading={busy}
+            onClick={ask}
+          >
+            Decide
+          </Button>
+        </Group>
+      </Stack>
+    </Card>
+  );
+}

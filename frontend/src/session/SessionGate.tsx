@@ -1,0 +1,51 @@
+import { Modal, Stack, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
+import { Outlet } from "react-router";
+import { cache } from "../api/cache";
+import { Splash } from "../shell/Fallbacks";
+import { Failure } from "../ui/Failure";
+import { sessionQuery } from "./session";
+import { SignInForm } from "./SignInForm";
+import { SignInPage } from "./SignInPage";
+
+/** When a session ends, the page stays as it is under a dialog, so that no edit is lost. */
+export function SessionGate() {
+  const { data: session, error, refetch } = useQuery(sessionQuery);
+  const [firstTenant, setFirstTenant] = useState<string>();
+  const tenant = session?.tenant_id;
+  if (tenant && !firstTenant) setFirstTenant(tenant);
+
+  useEffect(() => {
+    if (!tenant) return;
+    // What is on the page must not be shown to another tenant, or saved in its name.
+    if (tenant !== firstTenant) location.assign("/");
+    else void cache.refetchQueries({ predicate: (query) => query.state.status === "error" });
+  }, [tenant, firstTenant]);
+
+  if (!firstTenant) {
+    if (session === undefined && !error) return <Splash />;
+    return (
+      <SignInPage>
+        <Failure title="Dyad cannot be reached" error={error} retry={refetch} />
+      </SignInPage>
+    );
+  }
+  return (
+    <>
+      <Outlet />
+      <Modal
+        opened={session === null}
+        onClose={() => void refetch()}
+        withCloseButton={false}
+        zIndex={350}
+        title="Your session has ended"
+      >
+        <Stack>
+          <Text>Sign in again to carry on. Your unsaved changes are still here.</Text>
+          <SignInForm />
+        </Stack>
+      </Modal>
+    </>
+  );
+}

@@ -1,0 +1,35 @@
+import { queryOptions } from "@tanstack/react-query";
+import { cache, SESSION_KEY } from "../api/cache";
+import { answer, api, hasStatus } from "../api/client";
+
+const RENEW_EVERY_MS = 4 * 60_000;
+
+/** Null when signed out. Each read renews the cookie, and reads pause while the tab is hidden. */
+export const sessionQuery = queryOptions({
+  queryKey: SESSION_KEY,
+  queryFn: () =>
+    answer(api.POST("/v1/session/refresh")).catch((error: unknown) => {
+      if (hasStatus(error, 401)) return null;
+      throw error;
+    }),
+  refetchInterval: RENEW_EVERY_MS,
+});
+
+export function tokenIn(link: string): string | undefined {
+  return /#token=([^&\s]+)/.exec(link)?.[1];
+}
+
+/** Takes a sign-in link or an API key. */
+export async function signIn(secret: string) {
+  const token = tokenIn(secret);
+  const body = token ? { token } : { api_key: secret.trim() };
+  const session = await answer(api.POST("/v1/session", { body }));
+  cache.setQueryData(sessionQuery.queryKey, session);
+  return session;
+}
+
+export async function signOut() {
+  await answer(api.DELETE("/v1/session"));
+  // A fresh page keeps nothing of this tenant in memory.
+  location.assign("/");
+}

@@ -1,0 +1,65 @@
+import { Divider, NavLink, Stack, Text } from "@mantine/core";
+import {
+  BookOpen,
+  ChartLine,
+  FlaskConical,
+  GraduationCap,
+  History,
+  Inbox,
+  KeyRound,
+  LayoutGrid,
+  ScrollText,
+  Settings,
+  Signpost,
+  Tags,
+  type LucideIcon,
+} from "lucide-react";
+import { NavLink as RouterLink, useParams } from "react-router";
+
+const ENVIRONMENT_PAGES: [route: string, label: string, icon: LucideIcon][] = [
+  ["", "Overview", ChartLine],
+  ["/actions", "Actions", Signpost],
+  ["/examples", "Examples", Tags],
+  ["/playground", "Playground", FlaskConical],
+  ["/decisions", "Decisions", ScrollText],
+  ["/review", "Review", Inbox],
+  ["/training", "Training", GraduationCap],
+  ["/versions", "Versions", History],
+  ["/settings", "Settings", Settings],
+];
+
+export function Navigation({ onNavigate }: { onNavigate: () => void }) {
+  const { name } = useParams();
+  const home = `/environments/${name ?? ""}`;
+  const link = (to: string, label: string, Icon: LucideIcon) => (
+    <NavLink
+      key={to}
+      component={RouterLink}
+      to={to}
+      end={to === home}
+      label={label}
+      leftSection={<Icon size={17} />}
+      bdrs="md"
+      fw={500}
+      py={6}
+      onClick={onNavigate}
+    />
+  );
+  return (
+    <Stack gap={2} flex={1}>
+      {link("/", "Environments", LayoutGrid)}
+      {name && (
+        <>
+          <Divider my="xs" color="var(--line)" />
+          <Text fw={600} px="sm" pb={6} truncate title={name}>
+            {name}
+          </Text>
+          {ENVIRONMENT_PAGES.map(([route, label, icon]) => link(home + route, label, icon))}
+        </>
+      )}
+      <Divider mt="auto" mb="xs" color="var(--line)" />
+      {link("/keys", "API keys", KeyRound)}
+      {link("/reference", "API reference", BookOpen)}
+    </Stack>
+  );
+}

@@ -1,0 +1,44 @@
+import { AppShell, Box, Burger, Group, Loader, Text, UnstyledButton } from "@mantine/core";
+import { useDisclosure, useMediaQuery } from "@mantine/hooks";
+import { Link, Outlet, ScrollRestoration, useNavigation } from "react-router";
+import { AccountMenu } from "./AccountMenu";
+import { Navigation } from "./Navigation";
+
+export function Shell() {
+  const [opened, { toggle, close }] = useDisclosure();
+  const narrow = useMediaQuery("(max-width: 47.99em)");
+  const fetchingPage = useNavigation().state === "loading";
+  return (
+    <AppShell
+      header={{ height: 56 }}
+      navbar={{ width: 232, breakpoint: "sm", collapsed: { mobile: !opened } }}
+      padding={{ base: "md", md: "xl" }}
+      style={{ "--app-shell-border-color": "var(--line)" }}
+    >
+      <AppShell.Header>
+        <Group h="100%" px="md" gap="sm" wrap="nowrap">
+          <Burger opened={opened} onClick={toggle} hiddenFrom="sm" size="sm" aria-label="Menu" />
+          <UnstyledButton component={Link} to="/" onClick={close}>
+            <Group gap="xs" wrap="nowrap">
+              <img src="/logo.svg" alt="" width={28} height={28} />
+              <Text size="lg" fw={650}>
+                Dyad
+              </Text>
+            </Group>
+          </UnstyledButton>
+          {fetchingPage && <Loader size="xs" />}
+          <AccountMenu />
+        </Group>
+      </AppShell.Header>
+      <AppShell.Navbar p="sm" inert={narrow && !opened} style={{ overflowY: "auto" }}>
+        <Navigation onNavigate={close} />
+      </AppShell.Navbar>
+      <AppShell.Main>
+        <Box maw="72rem" mx="auto">
+          <Outlet />
+        </Box>
+      </AppShell.Main>
+      <ScrollRestoration getKey={(location) => location.pathname} />
+    </AppShell>
+  );
+}

@@ -1,0 +1,57 @@
+import { Progress, Text } from "@mantine/core";
+import { refresh } from "../api/cache";
+import { answer, api, type Schemas } from "../api/client";
+import { Confirm } from "../ui/Confirm";
+import { number } from "../ui/format";
+import { Panel } from "../ui/Panel";
+
+const STAGES: Record<Schemas["Stage"], string> = {
+  loading: "Gathering the examples",
+  encoding: "Reading the examples",
+  reading: "The language model is reading",
+  comparing: "Asking the model in use",
+  training: "Learning",
+  evaluating: "Testing the new model",
+  publishing: "Saving the new model",
+};
+
+export function JobProgress({ job: { id, environment, progress } }: { job: Schemas["Job"] }) {
+  const stages = Object.keys(STAGES);
+  const stagesDone = progress
+    ? stages.indexOf(progress.stage) + progress.done / Math.max(progress.total, 1)
+    : 0;
+  const cancel = async () => {
+    await answer(api.POST("/v1/jobs/{id}/cancel", { params: { path: { id } } }));
+    await refresh(environment);
+  };
+  return (
+    <Panel
+      title="Training is under way"
+      hint="You can leave this page. The model in use goes on deciding."
+      tools={
+        <Confirm
+          label="Cancel training"
+          question="Cancel this run?"
+          danger
+          act={cancel}
+          done="Training is cancelled."
+        >
+          No model is made, and your examples stay as they are.
+        </Confirm>
+      }
+    >
+      <Progress
+        aria-label="Training"
+        size="lg"
+        animated
+        value={Math.max((100 * stagesDone) / stages.length, 3)}
+      />
+      <Text>
+        <span role="status">{progress ? STAGES[progress.stage] : "Waiting for its turn"}</span>
+        {progress &&
+          progress.total > 1 &&
+          `: ${number(progress.done)} of ${number(progress.total)}`}
+      </Text>
+    </Panel>
+  );
+}
