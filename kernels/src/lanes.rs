@@ -30,17 +30,7 @@ pub(crate) fn load<S: Simd>(simd: S, values: &Floats) -> f32x16<S> {
 }
 
 #[inline(always)]
-pub(crate) fn max_of<S: Simd>(simd: S, values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks();
-    let mut most = f32x16::splat(simd, f32::NEG_INFINITY);
-    for chunk in chunks {
-        most = most.max(load(simd, chunk));
-    }
-    rest.iter().copied().fold(most.reduce_max(), f32::max)
-}
-
-#[inline(always)]
-fn sum_lanes<S: Simd>(lanes: f32x16<S>) -> f32 {
+pub(crate) fn sum_lanes<S: Simd>(lanes: f32x16<S>) -> f32 {
     let (low, high) = lanes.split();
     let (low, high) = (low + high).split();
     (low + high).to_array().into_iter().sum()
@@ -67,19 +57,31 @@ pub(crate) fn dot_of<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     sum_lanes(sums) + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
 }
 
-/// `e^x` to a relative error of 1e-6, clamped to the range of normal floats.
+/// The highest power's term comes first.
 #[inline(always)]
-pub(crate) fn exp(x: f32) -> f32 {
+pub(crate) fn polynomial<S: Simd, const N: usize>(
+    simd: S,
+    x: f32x16<S>,
+    terms: [f32; N],
+) -> f32x16<S> {
+    let mut sum = f32x16::splat(simd, terms[0]);
+    for &term in &terms[1..] {
+        sum = sum.mul_add_precise(x, term);
+    }
+    sum
+}
+
+/// `e^x` to a relative error of 1e-6, clamped well inside the range of normal floats.
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     const LN_2_HIGH: f32 = 0.693_359_4;
     const LN_2_LOW: f32 = -2.121_944_4e-4;
-    let x = x.clamp(-87.0, 88.0);
-    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    const TERMS: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    let x = x.max(-60.0).min(60.0);
+    let rounded = x.mul_add_precise(std::f32::consts::LOG2_E, ROUNDER);
     let power = rounded - ROUNDER;
-    let rest = power.mul_add(-LN_2_LOW, power.mul_add(-LN_2_HIGH, x));
-    let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]
-        .into_iter()
-        .fold(1.0f32 / 720.0, |sum, term| sum.mul_add(rest, term));
-    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+    let rest = power.mul_add_precise(-LN_2_LOW, power.mul_add_precise(-LN_2_HIGH, x));
+    polynomial(simd, rest, TERMS) * f32x16::from_bits((rounded.to_bits() + 127) << 23)
 }
 
 vectorised! {

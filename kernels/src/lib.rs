@@ -4,17 +4,17 @@
 //! other rows of its batch, and every instruction set gives the same bits. Work is spread over the
 //! caller's rayon pool.
 
+mod activation;
 mod attention;
 mod int8;
 mod lanes;
 mod matrix;
 mod rowwise;
-mod shared_output;
+mod shared;
 
-pub use attention::{Heads, Sequence, attend};
+pub use activation::Activation;
+pub use attention::{Heads, KeysValues, Sequence, attend};
 pub use int8::{Int8Linear, Route};
 pub use lanes::dot;
 pub use matrix::Matrix;
-pub use rowwise::{
-    add, add_scaled, dot_rows, gelu, layer_norm, normalise, rms_norm, rotate, swiglu,
-};
+pub use rowwise::{add_scaled, dot_rows, layer_norm, normalise, rms_norm, rotate};

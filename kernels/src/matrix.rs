@@ -59,6 +59,10 @@ impl Matrix {
         &self.values
     }
 
+    pub fn into_values(self) -> Vec<f32> {
+        self.values
+    }
+
     pub fn values_mut(&mut self) -> &mut [f32] {
         &mut self.values
     }

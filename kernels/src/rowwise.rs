@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use crate::lanes::{dot, dot_of, exp, sum_of, vectorised};
+use crate::lanes::{dot, dot_of, sum_of, vectorised};
 use crate::{Heads, Matrix};
 
-/// Below this many values, waking another thread costs more than it saves.
-const VALUES_PER_TASK: usize = 32 * 1024;
+/// Below this many values, handing work to another thread costs more than it saves.
+const VALUES_PER_TASK: usize = 4 * 1024;
 
 pub(crate) fn rows_per_task(width: usize) -> usize {
     VALUES_PER_TASK.div_ceil(width)
@@ -16,12 +16,6 @@ fn update_rows(x: &mut Matrix, update: impl Fn(usize, &mut [f32]) + Sync) {
     let width = x.width();
     let rows = x.values_mut().par_chunks_exact_mut(width).with_min_len(rows_per_task(width));
     rows.enumerate().for_each(|(index, row)| update(index, row));
-}
-
-/// `x += y`.
-pub fn add(x: &mut Matrix, y: &Matrix) {
-    assert_eq!((x.height(), x.width()), (y.height(), y.width()));
-    add_scaled(x.values_mut(), y.values(), 1.0);
 }
 
 vectorised! {
@@ -67,39 +61,6 @@ pub fn layer_norm(x: &mut Matrix, gain: &[f32], bias: &[f32], epsilon: f32) {
         }
     }
     update_rows(x, |_, row| kernel(row, gain, bias, epsilon));
-}
-
-/// The exact GELU, with `erfc` from Abramowitz and Stegun, formula 7.1.26.
-pub fn gelu(x: &mut Matrix) {
-    vectorised! {
-        fn kernel(_, row: &mut [f32]) {
-            for x in row {
-                let z = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
-                let t = z.mul_add(0.327_591_1, 1.0).recip();
-                let series = [-1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6, 0.0]
-                    .into_iter()
-                    .fold(1.061_405_4_f32, |sum, term| sum.mul_add(t, term));
-                let tail = 0.5 * series * exp(-z * z);
-                *x *= if *x < 0.0 { tail } else { 1.0 - tail };
-            }
-        }
-    }
-    update_rows(x, |_, row| kernel(row));
-}
-
-/// `silu(gate) * up`, where each row holds `gate` and then `up`.
-pub fn swiglu(gate_up: &Matrix) -> Matrix {
-    vectorised! {
-        fn kernel(_, out: &mut [f32], gate_up: &[f32]) {
-            let (gate, up) = gate_up.split_at(out.len());
-            for ((out, gate), up) in out.iter_mut().zip(gate).zip(up) {
-                *out = gate * up / (1.0 + exp(-gate));
-            }
-        }
-    }
-    let mut out = Matrix::zeros(gate_up.height(), gate_up.width() / 2);
-    update_rows(&mut out, |index, row| kernel(row, gate_up.row(index)));
-    out
 }
 
 /// Applies rotary position embeddings to the queries and keys of `qkv`. A row of `angles` holds

@@ -1,6 +1,6 @@
 //! Each kernel against plain `f64` arithmetic, on seeded random shapes.
 
-use dyad_kernels::{Heads, Int8Linear, Matrix, Route, Sequence};
+use dyad_kernels::{Activation, Heads, Int8Linear, KeysValues, Matrix, Route, Sequence};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::rngs::StdRng;
@@ -21,9 +21,15 @@ fn relative_error(actual: &[f32], expected: impl IntoIterator<Item = f64>) -> f6
     (error / expected.iter().map(|e| e * e).sum::<f64>()).sqrt()
 }
 
-fn quantised(weights: &Matrix, bias: Option<&[f32]>) -> Int8Linear {
+fn quantised(weights: &Matrix, bias: Option<&[f32]>, activation: Activation) -> Int8Linear {
     let read_row = |index, row: &mut [f32]| row.copy_from_slice(weights.row(index));
-    Int8Linear::new(weights.width(), weights.height(), bias, read_row).expect("a supported width")
+    Int8Linear::new([weights.height(), weights.width()], bias, activation, read_row)
+        .expect("a supported width")
+}
+
+fn bf16(x: &f32) -> f32 {
+    let step = 2f32.powi(x.abs().log2().floor() as i32 - 7);
+    (x / step).round() * step
 }
 
 /// The normal distribution function, by the midpoint rule.
@@ -40,14 +46,14 @@ fn int8_keeps_small_values_beside_an_outlier() {
     weights.rows_mut().for_each(|row| row[7] = 0.0);
     let mut x = random(rng, 1, 1024, 1.0);
     x.values_mut()[7] = 40.0;
-    let actual = quantised(&weights, None).forward(&x, Route::fastest());
+    let actual = Int8Linear::of_rows(&weights).unwrap().forward(&x, Route::fastest());
     assert!(relative_error(actual.values(), weights.rows().map(|w| dot(w, x.row(0)))) < 0.03);
 }
 
 #[test]
 fn int8_maps_zero_to_the_bias() {
     let weights = random(&mut StdRng::seed_from_u64(1), 3, 32, 1.0);
-    let layer = quantised(&weights, Some(&[1.0, 2.0, 3.0]));
+    let layer = quantised(&weights, Some(&[1.0, 2.0, 3.0]), Activation::Identity);
     assert_eq!(layer.forward(&Matrix::zeros(1, 32), Route::fastest()).values(), [1.0, 2.0, 3.0]);
 }
 
@@ -66,7 +72,7 @@ proptest! {
         let rng = &mut StdRng::seed_from_u64(seed);
         let x = random(rng, height, 32 * blocks, 3.0);
         let (weights, bias) = (random(rng, outputs, x.width(), 1.0), random(rng, 1, outputs, 1.0));
-        let layer = quantised(&weights, Some(bias.values()));
+        let layer = quantised(&weights, Some(bias.values()), Activation::Identity);
         let portable = layer.forward(&x, Route::Portable);
 
         let expected = x.rows().flat_map(|row| {
@@ -78,19 +84,22 @@ proptest! {
             prop_assert_eq!(&layer.forward(&x, route), &portable);
             let alone = layer.forward(&last, route);
             prop_assert_eq!(alone.values(), portable.row(height - 1));
+            let mut doubled = portable.clone();
+            layer.add_to(&mut doubled, &x, route);
+            prop_assert!(doubled.values().iter().zip(portable.values()).all(|(sum, once)| *sum == 2.0 * once));
         }
     }
 
     #[test]
     fn attention_matches(
-        seed: u64, lengths in prop::collection::vec(1..40usize, 1..4), cached in 1..40usize,
-        keys in 1..3usize, sharing in 1..4usize, sixteenths in 1..4usize, causal: bool,
+        seed: u64, lengths in prop::collection::vec(1..70usize, 1..4), cached in 2..70usize,
+        keys in 1..3usize, sharing in 1..4usize, spans in 1..4usize, causal: bool,
     ) {
         let rng = &mut StdRng::seed_from_u64(seed);
-        let heads = Heads { queries: keys * sharing, keys, size: 16 * sixteenths };
+        let heads = Heads { queries: keys * sharing, keys, size: 32 * spans };
         let (query_width, key_width, size) = (heads.query_width(), heads.key_width(), heads.size);
         let qkv = random(rng, lengths.iter().sum(), query_width + 2 * key_width, 2.0);
-        let prefix = random(rng, cached, 2 * key_width, 2.0);
+        let prefix = random(rng, cached, qkv.width(), 2.0);
         let mut end = 0;
         let sequences: Vec<_> = lengths.iter().map(|length| {
             end += length;
@@ -101,9 +110,8 @@ proptest! {
         for sequence in &sequences {
             for row in sequence.rows.clone() {
                 let own = sequence.rows.start..if causal { row + 1 } else { sequence.rows.end };
-                let seen: Vec<&[f32]> = prefix.rows().filter(|_| sequence.prefix.is_some())
-                    .chain(own.map(|row| &qkv.row(row)[query_width..]))
-                    .collect();
+                let seen = prefix.rows().filter(|_| sequence.prefix.is_some()).chain(own.map(|row| qkv.row(row)));
+                let seen: Vec<Vec<f32>> = seen.map(|row| row[query_width..].iter().map(bf16).collect()).collect();
                 for (head, query) in qkv.row(row)[..query_width].chunks(size).enumerate() {
                     let at = head / sharing * size;
                     let weights: Vec<f64> =
@@ -115,12 +123,17 @@ proptest! {
                 }
             }
         }
-        let actual = dyad_kernels::attend(&qkv, &sequences, &[&prefix], heads, causal);
+        let part = |x: &Matrix, rows: std::ops::Range<usize>| Matrix::from_rows(x.width(), rows.map(|row| x.row(row)));
+        let whole = KeysValues::default().followed_by(&prefix, heads);
+        let actual = dyad_kernels::attend(&qkv, &sequences, &[&whole], heads, causal);
         prop_assert!(relative_error(actual.values(), expected) < 1e-5);
 
-        let last = &sequences[sequences.len() - 1..];
-        let alone = dyad_kernels::attend(&qkv, last, &[&prefix], heads, causal);
-        prop_assert_eq!(alone.row(end - 1), actual.row(end - 1));
+        // Alone, and after the same prefix in two runs.
+        let (Sequence { rows, prefix: follows }, cut) = (sequences[sequences.len() - 1].clone(), rng.random_range(1..cached));
+        let runs = [0..cut, cut..cached].into_iter().fold(KeysValues::default(), |before, rows| before.followed_by(&part(&prefix, rows), heads));
+        let only = [Sequence { rows: 0..rows.len(), prefix: follows }];
+        let alone = dyad_kernels::attend(&part(&qkv, rows.clone()), &only, &[&runs], heads, causal);
+        prop_assert_eq!(alone, part(&actual, rows));
     }
 
     #[test]
@@ -147,14 +160,16 @@ proptest! {
 
     #[test]
     fn activations_match(seed: u64, half in 8..60usize, range in 0.1..120f32) {
-        let x = random(&mut StdRng::seed_from_u64(seed), 1, 2 * half, range);
-        let wide: Vec<f64> = x.values().iter().copied().map(f64::from).collect();
-
-        let expected = (0..half).map(|i| wide[i] / (1.0 + (-wide[i]).exp()) * wide[half + i]);
-        prop_assert!(relative_error(dyad_kernels::swiglu(&x).values(), expected) < 1e-5);
-        let mut smooth = x.clone();
-        dyad_kernels::gelu(&mut smooth);
-        prop_assert!(relative_error(smooth.values(), wide.iter().map(|&x| x * normal_below(x))) < 1e-5);
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let (x, weights, bias) = (random(rng, 1, 32, range), random(rng, 2 * half, 32, 0.3), random(rng, 1, 2 * half, 1.0));
+        for route in Route::available() {
+            let [plain, gelu, swiglu] = [Activation::Identity, Activation::Gelu, Activation::Swiglu]
+                .map(|activation| quantised(&weights, Some(bias.values()), activation).forward(&x, route));
+            let wide: Vec<f64> = plain.values().iter().copied().map(f64::from).collect();
+            let gated = (0..half).map(|i| wide[i] / (1.0 + (-wide[i]).exp()) * wide[half + i]);
+            prop_assert!(relative_error(swiglu.values(), gated) < 1e-5);
+            prop_assert!(relative_error(gelu.values(), wide.iter().map(|&x| x * normal_below(x))) < 1e-5);
+        }
     }
 
     #[test]

@@ -4,21 +4,30 @@ use rand::Rng;
 
 /// Probabilities over some of a definition's actions, by their positions in it.
 #[derive(Clone, Debug)]
-pub struct Distribution(Vec<(usize, f64)>);
+pub struct Distribution {
+    entries: Vec<(usize, f64)>,
+    mode: (usize, f64),
+}
+
+fn highest(entries: &[(usize, f64)]) -> (usize, f64) {
+    entries.iter().fold(entries[0], |best, &entry| if entry.1 > best.1 { entry } else { best })
+}
 
 impl Distribution {
     /// The softmax of the `allowed` logits. Positions must ascend, and there must be at least one.
     pub fn new(logits: &[f32], allowed: Option<&[usize]>) -> Self {
-        let entry = |position: usize| (position, f64::from(logits[position]));
         let mut entries: Vec<_> = match allowed {
-            Some(allowed) => allowed.iter().copied().map(entry).collect(),
-            None => (0..logits.len()).map(entry).collect(),
+            Some(allowed) => allowed.iter().map(|&at| (at, f64::from(logits[at]))).collect(),
+            None => logits.iter().copied().map(f64::from).enumerate().collect(),
         };
-        let top = entries.iter().map(|(_, logit)| *logit).fold(f64::NEG_INFINITY, f64::max);
-        entries.iter_mut().for_each(|(_, value)| *value = (*value - top).exp());
-        let total: f64 = entries.iter().map(|(_, weight)| weight).sum();
-        entries.iter_mut().for_each(|(_, weight)| *weight /= total);
-        Self(entries)
+        let ((best, top), mut total) = (highest(&entries), 0.0);
+        for (_, value) in &mut entries {
+            *value = (*value - top).exp();
+            total += *value;
+        }
+        let share = total.recip();
+        entries.iter_mut().for_each(|(_, weight)| *weight *= share);
+        Self { entries, mode: (best, share) }
     }
 
     /// The `count` most probable actions. `tie_break` orders equally probable ones.
@@ -26,39 +35,48 @@ impl Distribution {
         let order = |a: &(usize, f64), b: &(usize, f64)| {
             b.1.total_cmp(&a.1).then_with(|| tie_break(a.0).cmp(&tie_break(b.0)))
         };
-        let mut entries = self.0.clone();
-        if count < entries.len() {
-            entries.select_nth_unstable_by(count, order);
-            entries.truncate(count);
+        let (mut entries, mut least) = (Vec::new(), f64::MIN);
+        // Most of a large set cannot be among them, and is passed over with one comparison.
+        for &entry in &self.entries {
+            if entry.1 >= least {
+                entries.push(entry);
+                if entries.len() / 2 > count {
+                    least = entries.select_nth_unstable_by(count, order).1.1;
+                    entries.truncate(count);
+                }
+            }
         }
         entries.sort_unstable_by(order);
+        entries.truncate(count);
         entries
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (usize, f64)> {
-        self.0.iter().copied()
+        self.entries.iter().copied()
     }
 
     /// Other numbers for the same actions, which need not sum to 1.
     pub fn map(&self, value: impl Fn(usize, f64) -> f64) -> Self {
-        Self(self.0.iter().map(|&(position, p)| (position, value(position, p))).collect())
+        let entries =
+            Vec::from_iter(self.entries().map(|(position, p)| (position, value(position, p))));
+        Self { mode: highest(&entries), entries }
     }
 
     /// 0 for an action that is not allowed.
     pub fn probability(&self, position: usize) -> f64 {
-        let found = self.0.binary_search_by_key(&position, |entry| entry.0);
-        found.map_or(0.0, |index| self.0[index].1)
+        let found = self.entries.binary_search_by_key(&position, |entry| entry.0);
+        found.map_or(0.0, |index| self.entries[index].1)
     }
 
     /// The most probable action, the first on a tie.
     pub fn mode(&self) -> (usize, f64) {
-        self.0.iter().fold(self.0[0], |best, &entry| if entry.1 > best.1 { entry } else { best })
+        self.mode
     }
 
     /// System One's confidence in a choice: `(n * max p - 1) / (n - 1)`.
     pub fn choice_confidence(&self) -> f64 {
-        let count = self.0.len() as f64;
-        if self.0.len() == 1 {
+        let count = self.entries.len() as f64;
+        if self.entries.len() == 1 {
             1.0
         } else {
             ((count * self.mode().1 - 1.0) / (count - 1.0)).max(0.0)
@@ -68,19 +86,20 @@ impl Distribution {
     /// System One's confidence in a score: 1 less the mean distance from the mode, as a share of a
     /// uniform spread's mean distance from the middle.
     pub fn score_confidence(&self) -> f64 {
-        if self.0.len() == 1 {
+        if self.entries.len() == 1 {
             return 1.0;
         }
-        let (mode, count) = (self.mode().0, self.0.len() as f64);
-        let levels = || self.0.iter().map(|(level, _)| *level as f64);
+        let (mode, count) = (self.mode().0, self.entries.len() as f64);
+        let levels = || self.entries.iter().map(|(level, _)| *level as f64);
         let middle = levels().sum::<f64>() / count;
-        let spread: f64 = self.0.iter().map(|(level, p)| p * level.abs_diff(mode) as f64).sum();
+        let spread: f64 =
+            self.entries.iter().map(|(level, p)| p * level.abs_diff(mode) as f64).sum();
         let uniform_spread = levels().map(|level| (level - middle).abs()).sum::<f64>() / count;
         (1.0 - spread / uniform_spread).max(0.0)
     }
 
     pub fn expected_level(&self) -> f64 {
-        self.0.iter().map(|(level, p)| *level as f64 * p).sum()
+        self.entries.iter().map(|(level, p)| *level as f64 * p).sum()
     }
 }
 

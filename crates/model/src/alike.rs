@@ -12,8 +12,7 @@ const ROWS_AT_ONCE: usize = 256;
 /// Each row with its nearest other, if they are alike: the most alike first.
 pub fn alike(rows: &Matrix) -> Result<Vec<([usize; 2], f32)>> {
     let width = rows.width();
-    let all =
-        Int8Linear::new(width, rows.height(), None, |at, row| row.copy_from_slice(rows.row(at)))?;
+    let all = Int8Linear::of_rows(rows)?;
     let mut pairs = BTreeMap::new();
     for (chunk, values) in rows.values().chunks(ROWS_AT_ONCE * width).enumerate() {
         let cosines = all.forward(&Matrix::new(width, values.into()), Route::fastest());

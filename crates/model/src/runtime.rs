@@ -59,7 +59,7 @@ impl Runtime {
     /// Names the arithmetic in feature digests. The int8 routes agree exactly, so they share one.
     pub(crate) fn arithmetic(self) -> String {
         match self {
-            Self::Int8(_) => "int8-hadamard-256".into(),
+            Self::Int8(_) => "int8-hadamard-256-bf16-attention".into(),
             Self::Torch(_, kind) => format!("{kind:?}"),
         }
     }

@@ -1,6 +1,8 @@
 //! Rounds groups of floats to int8, after a Hadamard transform with fixed random signs (the
 //! incoherence step of QuIP# and QuaRot).
 
+#![expect(unsafe_code, reason = "threads fill one buffer")]
+
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
@@ -9,6 +11,7 @@ use super::{GroupScales, Quads};
 use crate::Matrix;
 use crate::lanes::{Floats, LANES, ROUNDER, load, vectorised};
 use crate::rowwise::rows_per_task;
+use crate::shared::Shared;
 
 pub(super) const SMALLEST_GROUP: usize = 2 * LANES;
 pub(super) const LARGEST_GROUP: usize = 256;
@@ -27,39 +30,63 @@ const SIGNS: [f32; LARGEST_GROUP] = {
     signs
 };
 
-/// Activations as unsigned bytes around 128, with a scale for each group of each row.
+/// One group of one row's activations, as unsigned bytes around 128. Its size is the same for
+/// every layer, so that a tile reaches all its rows from one address.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(super) struct Group {
+    pub(super) quads: [[u8; 4]; LARGEST_GROUP / 4],
+    pub(super) scale: f32,
+}
+
 pub(super) struct QuantisedRows {
     pub(super) height: usize,
-    pub(super) bytes: Vec<[u8; 4]>,
-    pub(super) scales: Vec<f32>,
+    /// `[group][row]`
+    pub(super) groups: Vec<Group>,
 }
 
 impl QuantisedRows {
     pub(super) fn new(x: &Matrix, group: usize) -> Self {
-        let (height, width) = (x.height(), x.width());
-        let mut bytes = vec![[0; 4]; height * width / 4];
-        let mut scales = vec![0.0; height * width / group];
-        (bytes.par_chunks_mut(width / 4).zip(scales.par_chunks_mut(width / group)))
-            .zip(x.values().par_chunks(width))
-            .with_min_len(rows_per_task(width))
-            .for_each(|((bytes, scales), row)| quantise_row(row, bytes.as_flattened_mut(), scales));
-        Self { height, bytes, scales }
+        let fill = |out: &Shared<Group>| {
+            let rows = (0..x.height()).into_par_iter().with_min_len(rows_per_task(x.width()));
+            rows.for_each(|row| quantise_row(x, row, group, out));
+        };
+        // SAFETY: each row writes all its groups.
+        let groups = unsafe { Shared::filled(x.values().len() / group, fill) };
+        Self { height: x.height(), groups }
     }
 }
 
 vectorised! {
-    fn quantise_row(simd, row: &[f32], bytes: &mut [u8], scales: &mut [f32]) {
-        let group = row.len() / scales.len();
-        let turned = &mut [[0.0; LANES]; LARGEST_GROUP / LANES][..group / LANES];
-        for ((values, bytes), scale) in row.chunks(group).zip(bytes.chunks_mut(group)).zip(scales) {
-            turn(simd, values, turned);
-            let mut largest = f32x16::splat(simd, 0.0);
-            for values in turned.iter() {
-                largest = largest.max(load(simd, values).abs());
-            }
-            *scale = step_for(largest);
-            round(turned, *scale, 128.0, bytes);
+    fn quantise_row(simd, x: &Matrix, row: usize, group: usize, out: &Shared<Group>) {
+        // With the size as a constant, a whole group stays in registers.
+        match group / LANES {
+            16 => quantise_groups::<S, 16>(simd, x, row, out),
+            8 => quantise_groups::<S, 8>(simd, x, row, out),
+            4 => quantise_groups::<S, 4>(simd, x, row, out),
+            _ => quantise_groups::<S, 2>(simd, x, row, out),
         }
+    }
+}
+
+#[inline(always)]
+fn quantise_groups<S: Simd, const VECTORS: usize>(
+    simd: S,
+    x: &Matrix,
+    row: usize,
+    out: &Shared<Group>,
+) {
+    for (index, values) in x.row(row).chunks_exact(VECTORS * LANES).enumerate() {
+        let turned = &mut [[0.0; LANES]; VECTORS];
+        turn(simd, values, turned);
+        let mut largest = f32x16::splat(simd, 0.0);
+        for values in turned.iter() {
+            largest = largest.max(load(simd, values).abs());
+        }
+        let mut group = Group { quads: [[0; 4]; LARGEST_GROUP / 4], scale: step_for(largest) };
+        round(turned, group.scale, 128.0, group.quads.as_flattened_mut());
+        // SAFETY: only this row has this place.
+        unsafe { out.write(index * x.height() + row, &[group]) };
     }
 }
 

@@ -54,7 +54,7 @@ impl Route {
                 #[cfg(target_arch = "x86_64")]
                 Self::Avx2 => x86::multiply_avx2(task),
                 // The tile of AVX-512, so that any machine tests that shape.
-                Self::Portable => task.run::<[i32; LANES], 8, 2>(),
+                Self::Portable => task.run::<[i32; LANES], 12, 2>(),
             }
         }
     }
@@ -70,7 +70,7 @@ pub(super) trait Sums: Copy {
     /// `totals += self * (row_scale * scales)`, with one fused multiply-add.
     unsafe fn add_scaled(self, row_scale: f32, scales: &Floats, totals: &mut Floats);
 
-    fn prefetch(_weights: &Quads) {}
+    fn prefetch(_weights: *const Quads) {}
 }
 
 impl Sums for [i32; LANES] {
@@ -106,7 +106,7 @@ mod x86 {
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub(super) fn multiply_avx512(task: &Task) {
         // SAFETY: this function has the instructions.
-        unsafe { task.run::<__m512i, 8, 2>() }
+        unsafe { task.run::<__m512i, 12, 2>() }
     }
 
     #[target_feature(enable = "avx2,fma")]
@@ -116,9 +116,9 @@ mod x86 {
     }
 
     #[inline(always)]
-    fn prefetch(weights: &Quads) {
-        // SAFETY: every x86-64 CPU has SSE.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(weights).cast()) }
+    fn prefetch(weights: *const Quads) {
+        // SAFETY: every x86-64 CPU has SSE, and any address may be prefetched.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(weights.cast()) }
     }
 
     impl Sums for __m512i {
@@ -143,7 +143,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn prefetch(weights: &Quads) {
+        fn prefetch(weights: *const Quads) {
             prefetch(weights);
         }
     }
@@ -180,7 +180,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn prefetch(weights: &Quads) {
+        fn prefetch(weights: *const Quads) {
             prefetch(weights);
         }
     }

@@ -15,7 +15,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use axum::Router;
 use dyad_domain::Error;
 use dyad_domain::calls::{
@@ -130,7 +130,7 @@ async fn untrained(
         loaded.policy.set_blank(&engine.read(vec![blank], Purpose::Learn).await?[0]);
     }
     let untrained = loaded.policy.to_untrained(&engine.backbone, engine.quick_reading_tokens);
-    untrained.ok_or_else(|| Error::internal(anyhow!("a policy without an adapter is trained")))
+    untrained.ok_or_else(|| Error::invalid("actions", "There are too many actions to train."))
 }
 
 /// Runs `work` on a thread for blocking work if it is `heavy`, and here if that would cost more.

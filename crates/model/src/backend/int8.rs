@@ -1,9 +1,7 @@
 //! The CPU's back end: int8 linear layers and `f32` for the rest, on Dyad's own kernels.
 
-use std::ops::Range;
-
 use anyhow::Result;
-use dyad_kernels::{self as kernels, Heads, Int8Linear, Matrix, Route};
+use dyad_kernels::{self as kernels, Activation, Heads, Int8Linear, KeysValues, Matrix, Route};
 
 use super::{Backend, LayerNorm, Packing};
 use crate::checkpoint::Weight;
@@ -14,24 +12,26 @@ impl Backend for Int8 {
     type Rows = Matrix;
     type Vector = Vec<f32>;
     type Linear = Int8Linear;
+    type Past = KeysValues;
     type Plan = Packing;
-
-    fn value_bytes(&self) -> usize {
-        size_of::<f32>()
-    }
 
     fn vector(&self, weight: &Weight) -> Result<Vec<f32>> {
         Ok(weight.row(0))
     }
 
-    fn linear(&self, weights: &[Weight], biases: &[Weight]) -> Result<Int8Linear> {
+    fn linear(
+        &self,
+        weights: &[Weight],
+        biases: &[Weight],
+        activation: Activation,
+    ) -> Result<Int8Linear> {
         let rows: Vec<_> = weights
             .iter()
             .flat_map(|weight| (0..weight.height()).map(move |row| (weight, row)))
             .collect();
         let bias: Vec<f32> = biases.iter().flat_map(|bias| bias.row(0)).collect();
         let bias = (!bias.is_empty()).then_some(bias.as_slice());
-        Int8Linear::new(weights[0].width(), rows.len(), bias, |output, values| {
+        Int8Linear::new([rows.len(), weights[0].width()], bias, activation, |output, values| {
             let (weight, row) = rows[output];
             weight.read_row(row, values);
         })
@@ -53,24 +53,26 @@ impl Backend for Int8 {
         Ok(Matrix::from_rows(x.width(), rows.iter().map(|&row| x.row(row))))
     }
 
-    fn append_columns(
+    fn remember(
         &self,
-        earlier: Option<&Matrix>,
-        x: &Matrix,
-        columns: Range<usize>,
-    ) -> Result<Matrix> {
-        let empty = Matrix::zeros(0, columns.len());
-        let own = x.rows().map(|row| &row[columns.clone()]);
-        Ok(Matrix::from_rows(columns.len(), earlier.unwrap_or(&empty).rows().chain(own)))
+        earlier: Option<&KeysValues>,
+        qkv: &Matrix,
+        heads: Heads,
+    ) -> Result<KeysValues> {
+        Ok(earlier.unwrap_or(&KeysValues::default()).followed_by(qkv, heads))
+    }
+
+    fn bytes(&self, past: &KeysValues) -> usize {
+        past.bytes()
     }
 
     fn project(&self, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {
         Ok(layer.forward(x, self.0))
     }
 
-    fn add(&self, mut x: Matrix, y: &Matrix) -> Result<Matrix> {
-        kernels::add(&mut x, y);
-        Ok(x)
+    fn project_onto(&self, mut total: Matrix, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {
+        layer.add_to(&mut total, x, self.0);
+        Ok(total)
     }
 
     fn rms_norm(&self, x: &Matrix, gain: &Vec<f32>, epsilon: f32) -> Result<Matrix> {
@@ -82,15 +84,6 @@ impl Backend for Int8 {
         Ok(x)
     }
 
-    fn gelu(&self, mut x: Matrix) -> Result<Matrix> {
-        kernels::gelu(&mut x);
-        Ok(x)
-    }
-
-    fn swiglu(&self, gate_up: &Matrix) -> Result<Matrix> {
-        Ok(kernels::swiglu(gate_up))
-    }
-
     fn rotate(&self, mut qkv: Matrix, angles: &Matrix, heads: Heads) -> Result<Matrix> {
         kernels::rotate(&mut qkv, angles, heads);
         Ok(qkv)
@@ -99,7 +92,7 @@ impl Backend for Int8 {
     fn attend(
         &self,
         qkv: &Matrix,
-        prefixes: &[&Matrix],
+        prefixes: &[&KeysValues],
         heads: Heads,
         plan: &Packing,
     ) -> Result<Matrix> {

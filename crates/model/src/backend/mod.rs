@@ -3,10 +3,8 @@
 mod int8;
 mod torch;
 
-use std::ops::Range;
-
 use anyhow::Result;
-use dyad_kernels::{Heads, Matrix, Sequence};
+use dyad_kernels::{Activation, Heads, Matrix, Sequence};
 pub(crate) use int8::Int8;
 pub(crate) use torch::Torch;
 
@@ -44,41 +42,50 @@ pub(crate) trait Backend: Send + Sync + 'static {
     type Rows: Send + Sync;
     type Vector: Send + Sync;
     type Linear: Send + Sync;
+    /// One layer's keys and values for a prompt's beginning.
+    type Past: Send + Sync;
     /// A [`Packing`] in the form that attention needs. One serves every layer.
     type Plan;
 
-    /// The size of one value of `Rows`.
-    fn value_bytes(&self) -> usize;
-
     fn vector(&self, weight: &Weight) -> Result<Self::Vector>;
-    /// One layer that gives the outputs of all `weights` side by side. `biases` may be empty.
-    fn linear(&self, weights: &[Weight], biases: &[Weight]) -> Result<Self::Linear>;
+    /// One layer that gives the outputs of all `weights` side by side, and then activates them.
+    /// `biases` may be empty.
+    fn linear(
+        &self,
+        weights: &[Weight],
+        biases: &[Weight],
+        activation: Activation,
+    ) -> Result<Self::Linear>;
     fn plan(&self, packing: &Packing) -> Result<Self::Plan>;
     fn upload(&self, matrix: Matrix) -> Result<Self::Rows>;
     fn download(&self, x: Self::Rows) -> Result<Matrix>;
 
     fn select_rows(&self, x: &Self::Rows, rows: &[usize]) -> Result<Self::Rows>;
-    /// A copy of `earlier`, with some columns of `x` below it.
-    fn append_columns(
+    /// `earlier`, followed by the keys and values of `qkv`.
+    fn remember(
         &self,
-        earlier: Option<&Self::Rows>,
-        x: &Self::Rows,
-        columns: Range<usize>,
-    ) -> Result<Self::Rows>;
+        earlier: Option<&Self::Past>,
+        qkv: &Self::Rows,
+        heads: Heads,
+    ) -> Result<Self::Past>;
+    fn bytes(&self, past: &Self::Past) -> usize;
     fn project(&self, x: &Self::Rows, layer: &Self::Linear) -> Result<Self::Rows>;
-    fn add(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
+    /// `total` plus the projection.
+    fn project_onto(
+        &self,
+        total: Self::Rows,
+        x: &Self::Rows,
+        layer: &Self::Linear,
+    ) -> Result<Self::Rows>;
     fn rms_norm(&self, x: &Self::Rows, gain: &Self::Vector, epsilon: f32) -> Result<Self::Rows>;
     fn layer_norm(&self, x: Self::Rows, norm: &LayerNorm<Self::Vector>) -> Result<Self::Rows>;
-    fn gelu(&self, x: Self::Rows) -> Result<Self::Rows>;
-    /// See [`dyad_kernels::swiglu`].
-    fn swiglu(&self, gate_up: &Self::Rows) -> Result<Self::Rows>;
     /// See [`dyad_kernels::rotate`].
     fn rotate(&self, qkv: Self::Rows, angles: &Self::Rows, heads: Heads) -> Result<Self::Rows>;
     /// See [`dyad_kernels::attend`].
     fn attend(
         &self,
         qkv: &Self::Rows,
-        prefixes: &[&Self::Rows],
+        prefixes: &[&Self::Past],
         heads: Heads,
         plan: &Self::Plan,
     ) -> Result<Self::Rows>;

@@ -1,9 +1,9 @@
 //! The libtorch back end: bf16 or fp32, on CUDA or the CPU.
 
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 
 use anyhow::Result;
-use dyad_kernels::{Heads, Matrix};
+use dyad_kernels::{Activation, Heads, Matrix};
 use safetensors::Dtype;
 use tch::{Device, Kind, Tensor};
 
@@ -81,23 +81,26 @@ impl Torch {
 impl Backend for Torch {
     type Rows = Frozen;
     type Vector = Frozen;
-    type Linear = (Frozen, Option<Frozen>);
+    type Linear = (Frozen, Option<Frozen>, Activation);
+    /// A row holds a token's keys and then its values.
+    type Past = Frozen;
     /// Added to the scores of the batch's rows against the prefixes' rows and then their own.
     type Plan = Tensor;
-
-    fn value_bytes(&self) -> usize {
-        self.kind.elt_size_in_bytes()
-    }
 
     fn vector(&self, weight: &Weight) -> Result<Frozen> {
         self.place(&Tensor::f_from_slice(&weight.row(0))?)
     }
 
-    fn linear(&self, weights: &[Weight], biases: &[Weight]) -> Result<Self::Linear> {
+    fn linear(
+        &self,
+        weights: &[Weight],
+        biases: &[Weight],
+        activation: Activation,
+    ) -> Result<Self::Linear> {
         let bias: Vec<f32> = biases.iter().flat_map(|bias| bias.row(0)).collect();
         let bias = (!bias.is_empty())
             .then(|| self.for_products(self.place(&Tensor::f_from_slice(&bias)?)?));
-        Ok((self.for_products(self.stack(weights)?)?, bias.transpose()?))
+        Ok((self.for_products(self.stack(weights)?)?, bias.transpose()?, activation))
     }
 
     fn plan(&self, packing: &Packing) -> Result<Tensor> {
@@ -141,27 +144,33 @@ impl Backend for Torch {
         Ok(Frozen(x.f_index_select(0, &self.indices(rows.iter().copied())?)?))
     }
 
-    fn append_columns(
-        &self,
-        earlier: Option<&Frozen>,
-        x: &Frozen,
-        columns: Range<usize>,
-    ) -> Result<Frozen> {
-        let own = x.f_narrow(1, columns.start as i64, columns.len() as i64)?;
+    fn remember(&self, earlier: Option<&Frozen>, qkv: &Frozen, heads: Heads) -> Result<Frozen> {
+        let own = qkv.f_narrow(1, heads.query_width() as i64, 2 * heads.key_width() as i64)?;
         let parts = Vec::from_iter(earlier.map(|earlier| &earlier.0).into_iter().chain([&own]));
         Ok(Frozen(Tensor::f_cat(&parts, 0)?))
     }
 
-    fn project(&self, x: &Frozen, (weight, bias): &Self::Linear) -> Result<Frozen> {
-        Ok(Frozen(
-            x.f_to_kind(self.product_kind)?
-                .f_linear(weight, bias.as_deref())?
-                .f_to_kind(self.kind)?,
-        ))
+    fn bytes(&self, past: &Frozen) -> usize {
+        past.numel() * self.kind.elt_size_in_bytes()
     }
 
-    fn add(&self, x: Frozen, y: &Frozen) -> Result<Frozen> {
-        Ok(Frozen(x.f_add(y)?))
+    fn project(&self, x: &Frozen, (weight, bias, activation): &Self::Linear) -> Result<Frozen> {
+        let y = x
+            .f_to_kind(self.product_kind)?
+            .f_linear(weight, bias.as_deref())?
+            .f_to_kind(self.kind)?;
+        Ok(Frozen(match activation {
+            Activation::Identity => y,
+            Activation::Gelu => y.f_gelu("none")?,
+            Activation::Swiglu => {
+                let halves = y.f_chunk(2, 1)?;
+                halves[0].f_silu()?.f_mul(&halves[1])?
+            }
+        }))
+    }
+
+    fn project_onto(&self, total: Frozen, x: &Frozen, layer: &Self::Linear) -> Result<Frozen> {
+        Ok(Frozen(total.f_add(&self.project(x, layer)?.0)?))
     }
 
     fn rms_norm(&self, x: &Frozen, gain: &Frozen, epsilon: f32) -> Result<Frozen> {
@@ -177,15 +186,6 @@ impl Backend for Torch {
             f64::from(*epsilon),
             false,
         )?))
-    }
-
-    fn gelu(&self, x: Frozen) -> Result<Frozen> {
-        Ok(Frozen(x.f_gelu("none")?))
-    }
-
-    fn swiglu(&self, gate_up: &Frozen) -> Result<Frozen> {
-        let halves = gate_up.f_chunk(2, 1)?;
-        Ok(Frozen(halves[0].f_silu()?.f_mul(&halves[1])?))
     }
 
     fn rotate(&self, qkv: Frozen, angles: &Frozen, heads: Heads) -> Result<Frozen> {

@@ -1,4 +1,5 @@
 use anyhow::{Result, ensure};
+use dyad_kernels::Activation::{Gelu, Identity};
 use dyad_kernels::{Heads, Matrix};
 use serde::Deserialize;
 
@@ -56,7 +57,7 @@ impl<B: Backend> Loader<'_, B> {
     fn layer(&self, index: usize) -> Result<Layer<B>> {
         let (hidden, inner) = (self.config.hidden_size, self.config.intermediate_size);
         let layer = format!("encoder.layer.{index}");
-        let linear = |modules: &[&str], outputs: usize, inputs: usize| {
+        let linear = |modules: &[&str], outputs: usize, inputs: usize, activation| {
             let parts = |part: &str, shape: &[usize]| -> Result<Vec<Weight>> {
                 modules
                     .iter()
@@ -65,15 +66,19 @@ impl<B: Backend> Loader<'_, B> {
                     })
                     .collect()
             };
-            self.backend.linear(&parts("weight", &[outputs, inputs])?, &parts("bias", &[outputs])?)
+            self.backend.linear(
+                &parts("weight", &[outputs, inputs])?,
+                &parts("bias", &[outputs])?,
+                activation,
+            )
         };
         let attention = ["attention.self.query", "attention.self.key", "attention.self.value"];
         Ok(Layer {
-            query_key_value: linear(&attention, hidden, hidden)?,
-            attention_output: linear(&["attention.output.dense"], hidden, hidden)?,
+            query_key_value: linear(&attention, hidden, hidden, Identity)?,
+            attention_output: linear(&["attention.output.dense"], hidden, hidden, Identity)?,
             attention_norm: self.norm(&format!("{layer}.attention.output"))?,
-            intermediate: linear(&["intermediate.dense"], inner, hidden)?,
-            output: linear(&["output.dense"], hidden, inner)?,
+            intermediate: linear(&["intermediate.dense"], inner, hidden, Gelu)?,
+            output: linear(&["output.dense"], hidden, inner, Identity)?,
             output_norm: self.norm(&format!("{layer}.output"))?,
         })
     }
@@ -140,10 +145,10 @@ impl<B: Backend> Bert<B> {
         for (layer, above) in self.layers.iter().zip((0..self.layers.len()).rev()) {
             let projected = update(above, &x, backend.project(&x, &layer.query_key_value)?)?;
             let mixed = backend.attend(&projected, &[], self.heads, &plan)?;
-            x = backend.add(x, &backend.project(&mixed, &layer.attention_output)?)?;
+            x = backend.project_onto(x, &mixed, &layer.attention_output)?;
             x = backend.layer_norm(x, &layer.attention_norm)?;
-            let inner = backend.gelu(backend.project(&x, &layer.intermediate)?)?;
-            x = backend.add(x, &backend.project(&inner, &layer.output)?)?;
+            let inner = backend.project(&x, &layer.intermediate)?;
+            x = backend.project_onto(x, &inner, &layer.output)?;
             x = backend.layer_norm(x, &layer.output_norm)?;
         }
         Ok(x)

@@ -1,4 +1,5 @@
 use anyhow::{Context, Result, ensure};
+use dyad_kernels::Activation::{Identity, Swiglu};
 use dyad_kernels::{Heads, Matrix};
 use serde::Deserialize;
 
@@ -83,12 +84,20 @@ impl<B: Backend> Layer<B> {
             [weight("mlp.gate_proj", &[inner, hidden])?, weight("mlp.up_proj", &[inner, hidden])?];
         Ok(Self {
             input_layernorm: backend.vector(&weight("input_layernorm", &[hidden])?)?,
-            qkv_proj: backend.linear(&qkv, &[])?,
-            o_proj: backend.linear(&[weight("self_attn.o_proj", &[hidden, query_width])?], &[])?,
+            qkv_proj: backend.linear(&qkv, &[], Identity)?,
+            o_proj: backend.linear(
+                &[weight("self_attn.o_proj", &[hidden, query_width])?],
+                &[],
+                Identity,
+            )?,
             post_attention_layernorm: backend
                 .vector(&weight("post_attention_layernorm", &[hidden])?)?,
-            gate_up_proj: backend.linear(&gate_up, &[])?,
-            down_proj: backend.linear(&[weight("mlp.down_proj", &[hidden, inner])?], &[])?,
+            gate_up_proj: backend.linear(&gate_up, &[], Swiglu)?,
+            down_proj: backend.linear(
+                &[weight("mlp.down_proj", &[hidden, inner])?],
+                &[],
+                Identity,
+            )?,
         })
     }
 }
@@ -137,15 +146,15 @@ impl<B: Backend> Llama<B> {
         })
     }
 
-    /// The final hidden state of each sequence's last token. `on_qkv` sees each layer's rotated
-    /// queries, keys and values.
+    /// The final hidden state of each sequence's last token. With `kept`, each layer's keys and
+    /// values go there in its place, after those of the one prefix.
     fn forward(
         &self,
         tokens: &[u32],
         packing: &Packing,
-        prefixes: &[&[B::Rows]],
+        prefixes: &[&[B::Past]],
         wanted: Wanted,
-        mut on_qkv: impl FnMut(&B::Rows) -> Result<()>,
+        mut kept: Option<&mut Vec<B::Past>>,
     ) -> Result<B::Rows> {
         let (backend, heads, epsilon) = (&self.backend, self.heads, self.config.rms_norm_eps);
         let plan = backend.plan(packing)?;
@@ -156,27 +165,36 @@ impl<B: Backend> Llama<B> {
 
         for (index, layer) in self.layers.iter().enumerate() {
             ensure!(wanted(), "the caller has gone");
+            let is_last = index + 1 == self.layers.len();
             let normed = backend.rms_norm(&x, &layer.input_layernorm, epsilon)?;
             let qkv = backend.rotate(backend.project(&normed, &layer.qkv_proj)?, &angles, heads)?;
-            on_qkv(&qkv)?;
             let past: Vec<_> = prefixes.iter().map(|layers| &layers[index]).collect();
+            if let Some(kept) = &mut kept {
+                kept.push(backend.remember(past.first().copied(), &qkv, heads)?);
+                if is_last {
+                    return Ok(x);
+                }
+            }
             let mut mixed = backend.attend(&qkv, &past, heads, &plan)?;
-            if index + 1 == self.layers.len() {
+            if is_last {
                 // Nothing reads the other rows from here on.
                 let ends: Vec<_> =
                     packing.sequences.iter().map(|sequence| sequence.rows.end - 1).collect();
                 (x, mixed) = (backend.select_rows(&x, &ends)?, backend.select_rows(&mixed, &ends)?);
             }
-            x = backend.add(x, &backend.project(&mixed, &layer.o_proj)?)?;
+            x = backend.project_onto(x, &mixed, &layer.o_proj)?;
             let normed = backend.rms_norm(&x, &layer.post_attention_layernorm, epsilon)?;
-            let gated = backend.swiglu(&backend.project(&normed, &layer.gate_up_proj)?)?;
-            x = backend.add(x, &backend.project(&gated, &layer.down_proj)?)?;
+            x = backend.project_onto(
+                x,
+                &backend.project(&normed, &layer.gate_up_proj)?,
+                &layer.down_proj,
+            )?;
         }
         backend.rms_norm(&x, &self.norm, epsilon)
     }
 
-    fn layers_of(prefix: &Prefix) -> Result<&[B::Rows]> {
-        Ok(prefix.layers.downcast_ref::<Vec<B::Rows>>().context("another decoder's prefix")?)
+    fn layers_of(prefix: &Prefix) -> Result<&[B::Past]> {
+        Ok(prefix.layers.downcast_ref::<Vec<B::Past>>().context("another decoder's prefix")?)
     }
 
     fn angles(&self, position: usize) -> Vec<f32> {
@@ -208,22 +226,16 @@ impl<B: Backend> Decoder for Llama<B> {
         let mut packing = Packing::new(true);
         packing.prefix_lengths.extend(start);
         packing.push(tokens.len(), start.map(|_| 0));
-        let columns =
-            self.heads.query_width()..self.heads.query_width() + 2 * self.heads.key_width();
         let mut layers = Vec::new();
-        self.forward(tokens, &packing, past.as_slice(), wanted, |qkv| {
-            let earlier = past.map(|past| &past[layers.len()]);
-            layers.push(self.backend.append_columns(earlier, qkv, columns.clone())?);
-            Ok(())
-        })?;
+        self.forward(tokens, &packing, past.as_slice(), wanted, Some(&mut layers))?;
         let tokens = start.unwrap_or(0) + tokens.len();
-        let bytes = layers.len() * tokens * columns.len() * self.backend.value_bytes();
+        let bytes = layers.iter().map(|past| self.backend.bytes(past)).sum();
         Ok(Prefix { layers: Box::new(layers), tokens, bytes })
     }
 
     fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix> {
         let mut packing = Packing::new(true);
-        let mut distinct: Vec<&[B::Rows]> = Vec::new();
+        let mut distinct: Vec<&[B::Past]> = Vec::new();
         for Continuation { prefix, tokens } in batch {
             check_tokens(tokens, self.context() - prefix.tokens, self.config.vocab_size)?;
             let layers = Self::layers_of(prefix)?;
@@ -239,6 +251,6 @@ impl<B: Backend> Decoder for Llama<B> {
         }
         let tokens: Vec<u32> =
             batch.iter().flat_map(|continuation| continuation.tokens).copied().collect();
-        self.backend.download(self.forward(&tokens, &packing, &distinct, wanted, |_| Ok(()))?)
+        self.backend.download(self.forward(&tokens, &packing, &distinct, wanted, None)?)
     }
 }

@@ -1,5 +1,6 @@
 //! An environment's `Z`, and the rules that turn its scores into a decision.
 
+mod block;
 mod calibration;
 mod newcomers;
 mod relevance;
@@ -8,11 +9,12 @@ mod untrained;
 
 use std::sync::Arc;
 
+use block::Block;
 pub use calibration::Calibration;
 use dyad_domain::calls::Untrained;
 use dyad_domain::report::PrecisionPoint;
 use dyad_domain::{Definition, Distribution, Effort, Floats, Kind};
-use dyad_kernels::{Matrix, dot, dot_rows};
+use dyad_kernels::Matrix;
 pub use newcomers::{Standing, lean_on_text, newcomer_lifts};
 use tuned::Tuned;
 use untrained::Readout;
@@ -38,7 +40,8 @@ pub struct Policy {
     /// The top probability below which the environment's target precision is missed.
     least_probability: f64,
     /// Each action's untrained unit vector.
-    starts: Matrix,
+    starts: Block,
+    actions: usize,
     weights: Weights,
 }
 
@@ -107,10 +110,11 @@ impl Policy {
             _ => target,
         });
         let may_abstain = definition.abstain && definition.kind == Kind::Choice;
-        Self { kind: definition.kind, may_abstain, least_probability, starts, weights }
+        let (actions, starts) = (starts.height(), Block::new(starts));
+        Self { kind: definition.kind, may_abstain, least_probability, starts, actions, weights }
     }
 
-    /// What training starts from, unless this policy is trained.
+    /// What training starts from, unless this policy is trained or too large to train.
     pub fn to_untrained(
         &self,
         backbone: &Backbone,
@@ -120,8 +124,8 @@ impl Policy {
         Some(Untrained {
             features: backbone.features,
             sentence_model: backbone.sentence.digest,
-            sentence: Floats(self.starts.values().into()),
-            language: Floats(readout.rows.values().into()),
+            sentence: Floats(self.starts.exact()?.values().into()),
+            language: Floats(readout.rows.exact()?.values().into()),
             language_bias: readout.bias(),
             sentence_share: readout.weights.sentence / FAST_WEIGHT,
             prompt: [readout.prompt.prefix.clone(), readout.prompt.suffix.clone()],
@@ -149,11 +153,11 @@ impl Policy {
     }
 
     pub fn actions(&self) -> usize {
-        self.starts.height()
+        self.actions
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.starts.values())
+        self.starts.bytes()
             + size_of::<u32>() * (self.prompt().prefix.len() + self.prompt().suffix.len())
             + match &self.weights {
                 Weights::Untrained(readout) => readout.bytes(),
@@ -180,7 +184,7 @@ impl Policy {
     pub fn view(&self, vector: Vec<f32>, stems: &Stems) -> SentenceView {
         let (scores, lexical) = match &self.weights {
             Weights::Untrained(readout) => {
-                (dot_rows(&self.starts, &vector), readout.lexicon.scores(stems))
+                (self.starts.products(&vector), readout.lexicon.scores(stems))
             }
             Weights::Tuned(tuned) => (tuned.sentence.scores(&vector, self.actions()), Vec::new()),
         };
@@ -261,14 +265,14 @@ impl Policy {
     ) -> bool {
         let by_score = |a: &usize, b: &usize| view.scores[*a].total_cmp(&view.scores[*b]);
         let best = positions(allowed, self.actions()).max_by(by_score).unwrap_or_default();
-        let mut cosine = dot(self.starts.row(best), &view.vector);
-        if let Weights::Tuned(tuned) = &self.weights
-            && let Some(usual) = tuned.centroids.score(&view.vector, best)
-        {
-            if let Some(least) = tuned.calibration.least_fit {
+        let mut cosine = view.scores[best];
+        if let Weights::Tuned(tuned) = &self.weights {
+            let usual = tuned.centroids.score(&view.vector, best);
+            if let Some((usual, least)) = usual.zip(tuned.calibration.least_fit) {
                 return Calibration::fit(view.scores[best], usual) < least;
             }
-            cosine = cosine.max(usual);
+            cosine = self.starts.best_products(std::slice::from_ref(&view.vector), &[best])[0];
+            cosine = usual.map_or(cosine, |usual| cosine.max(usual));
         }
         let count = allowed.map_or(self.actions(), <[usize]>::len);
         let overruled = count > 1 && language_is_sure;

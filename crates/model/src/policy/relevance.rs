@@ -1,6 +1,6 @@
 //! Weighs a long state's passages by how much they resemble an action.
 
-use dyad_kernels::{Matrix, add_scaled, dot_rows, normalise};
+use dyad_kernels::{add_scaled, normalise};
 
 use super::{Policy, positions};
 
@@ -20,14 +20,9 @@ impl Policy {
         if let [only] = passages {
             return only.clone();
         }
-        // Actions go in the outer loop: there may be far more of them than fit in the CPU's cache.
-        let all = Matrix::from_rows(self.starts.width(), passages);
-        let mut relevance = vec![-1.0f32; passages.len()];
-        for position in positions(allowed, self.actions()) {
-            let cosines = dot_rows(&all, self.starts.row(position));
-            relevance.iter_mut().zip(cosines).for_each(|(best, cosine)| *best = best.max(cosine));
-        }
-        let mut pooled = vec![0.0; self.starts.width()];
+        let wanted = Vec::from_iter(positions(allowed, self.actions()));
+        let relevance = self.starts.best_products(passages, &wanted);
+        let mut pooled = vec![0.0; passages[0].len()];
         // Each side weighs as much as its best passage, so a long history cannot win by length.
         for (side, handicap) in [(false, 0.0), (true, BACKGROUND_HANDICAP)] {
             let members = || (0..passages.len()).filter(|&index| background[index] == side);

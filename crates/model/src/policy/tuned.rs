@@ -6,18 +6,19 @@ use std::sync::Arc;
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
+use super::block::Block;
 use super::{Calibration, Standing, lean_on_text, newcomer_lifts};
 use crate::sentence::{project, to_matrix, to_tensor};
 use crate::{Adapter, Prompt};
 
 /// Rows of which an action may have none, one or several. Its score is that of its best row.
-pub(super) struct Rows {
-    matrix: Matrix,
+pub(super) struct Rows<Values = Block> {
+    matrix: Values,
     owners: Vec<usize>,
     bias: Vec<f32>,
 }
 
-impl Rows {
+impl Rows<Matrix> {
     fn new(width: usize) -> Self {
         Self { matrix: Matrix::zeros(0, width), owners: Vec::new(), bias: Vec::new() }
     }
@@ -28,13 +29,8 @@ impl Rows {
         self.bias.push(bias);
     }
 
-    pub(super) fn scores(&self, state: &[f32], actions: usize) -> Vec<f32> {
-        let mut scores = vec![f32::NEG_INFINITY; actions];
-        let products = dot_rows(&self.matrix, state);
-        for ((product, &owner), bias) in products.iter().zip(&self.owners).zip(&self.bias) {
-            scores[owner] = scores[owner].max(product + bias);
-        }
-        scores
+    fn finish(self) -> Rows {
+        Rows { matrix: Block::new(self.matrix), owners: self.owners, bias: self.bias }
     }
 
     pub(super) fn score(&self, state: &[f32], action: usize) -> Option<f32> {
@@ -43,11 +39,27 @@ impl Rows {
     }
 }
 
+impl<Values> Rows<Values> {
+    fn best(&self, products: &[f32], actions: usize) -> Vec<f32> {
+        let mut scores = vec![f32::NEG_INFINITY; actions];
+        for ((product, &owner), bias) in products.iter().zip(&self.owners).zip(&self.bias) {
+            scores[owner] = scores[owner].max(product + bias);
+        }
+        scores
+    }
+}
+
+impl Rows {
+    pub(super) fn scores(&self, state: &[f32], actions: usize) -> Vec<f32> {
+        self.best(&self.matrix.products(state), actions)
+    }
+}
+
 pub(super) struct Tuned {
     pub(super) sentence: Rows,
     /// These two have rows for proven actions only.
     pub(super) language: Rows,
-    pub(super) centroids: Rows,
+    pub(super) centroids: Rows<Matrix>,
     pub(super) prompt: Arc<Prompt>,
     pub(super) calibration: Calibration,
 }
@@ -120,7 +132,9 @@ impl Tuned {
             lean_on_text(row, starts.row(position));
         }
         let probes = settings.probe_scores.iter().zip(adapter.probes.rows());
-        let probes = probes.map(|(&winning, probe)| (winning, newcomers.scores(probe, rows.len())));
+        let probes = probes.map(|(&winning, probe)| {
+            (winning, newcomers.best(&dot_rows(&newcomers.matrix, probe), rows.len()))
+        });
         let lifts = newcomer_lifts(&standings, settings.idle_share, probes);
         for (row, &position) in newcomers.matrix.rows().zip(&newcomers.owners) {
             sentence.push(position, row, lifts[position]);
@@ -128,11 +142,18 @@ impl Tuned {
         let [prefix, suffix] = settings.prompt.clone();
         let (prompt, calibration) =
             (Arc::new(Prompt::new(prefix, suffix)), settings.calibration.clone());
-        Self { sentence, language, centroids, prompt, calibration }
+        Self {
+            sentence: sentence.finish(),
+            language: language.finish(),
+            centroids,
+            prompt,
+            calibration,
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let blocks = [&self.sentence, &self.language, &self.centroids];
-        blocks.iter().map(|rows| size_of_val(rows.matrix.values())).sum()
+        self.sentence.matrix.bytes()
+            + self.language.matrix.bytes()
+            + size_of_val(self.centroids.matrix.values())
     }
 }

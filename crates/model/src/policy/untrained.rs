@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot_rows};
 
+use super::block::Block;
 use crate::action_text::spoken;
 use crate::lexicon::words;
 use crate::sentence::{to_matrix, to_tensor};
@@ -26,7 +27,7 @@ pub(super) struct Readout {
     /// What each action's cosine is multiplied by.
     sentence_weights: Vec<f32>,
     /// The language block, already weighted.
-    pub(super) rows: Matrix,
+    pub(super) rows: Block,
     bias: Vec<f32>,
     /// What the blank state is multiplied by, and the product once that state has been read.
     blank: Option<(Matrix, OnceLock<Vec<f32>>)>,
@@ -86,7 +87,7 @@ impl Readout {
             weights,
             forces_strays,
             sentence_weights,
-            rows,
+            rows: Block::new(rows),
             bias,
             blank,
         }
@@ -110,7 +111,7 @@ impl Readout {
 
     pub(super) fn logits(&self, cosines: &[f32], lexical: &[f32], hidden: &[f32]) -> Vec<f32> {
         let mut logits = self.bias();
-        add_scaled(&mut logits, &dot_rows(&self.rows, hidden), 1.0);
+        add_scaled(&mut logits, &self.rows.products(hidden), 1.0);
         add_scaled(&mut logits, lexical, self.weights.lexical);
         let weighted =
             cosines.iter().zip(&self.sentence_weights).map(|(cosine, weight)| cosine * weight);
@@ -120,6 +121,6 @@ impl Readout {
 
     pub(super) fn bytes(&self) -> usize {
         let matrices = 1 + usize::from(self.blank.is_some());
-        matrices * size_of_val(self.rows.values()) + self.lexicon.bytes()
+        matrices * self.rows.bytes() + self.lexicon.bytes()
     }
 }

@@ -1,0 +1,120 @@
+//! Keys and values in bf16, laid out as attention reads them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, u32x16};
+use rayon::prelude::*;
+
+use super::Heads;
+use crate::Matrix;
+use crate::lanes::{LANES, vectorised};
+
+/// The values in one [`Packed`].
+pub(super) const SPAN: usize = 2 * LANES;
+const HIGH: u32 = 0xffff_0000;
+
+/// Two vectors: the first in the low halves, and the second in the high.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Packed([u32; LANES]);
+
+/// One layer's, for a prompt's beginning. A longer prompt shares them.
+#[derive(Clone, Default)]
+pub struct KeysValues(Vec<Arc<Run>>);
+
+struct Run {
+    tokens: usize,
+    heads: Vec<Vec<Packed>>,
+}
+
+/// One head of consecutive tokens.
+pub(super) struct PackedHead<'a> {
+    pub(super) tokens: usize,
+    /// `[span of tokens][dimension]`
+    pub(super) keys: &'a [Packed],
+    /// `[span of dimensions][token]`
+    pub(super) values: &'a [Packed],
+}
+
+impl<'a> PackedHead<'a> {
+    pub(super) fn new(packed: &'a [Packed], tokens: usize, size: usize) -> Self {
+        let (keys, values) = packed.split_at(tokens.div_ceil(SPAN) * size);
+        Self { tokens, keys, values }
+    }
+}
+
+impl KeysValues {
+    /// These, followed by the keys and values of all rows of `qkv`.
+    pub fn followed_by(&self, qkv: &Matrix, heads: Heads) -> Self {
+        let packed = (0..heads.keys).into_par_iter().map(|head| {
+            let mut packed = Vec::new();
+            pack(qkv, 0..qkv.height(), heads, head, &mut packed);
+            packed
+        });
+        let run = Arc::new(Run { tokens: qkv.height(), heads: packed.collect() });
+        Self(self.0.iter().cloned().chain([run]).collect())
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.0.iter().map(|run| run.tokens).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().flat_map(|run| &run.heads).map(|head| size_of_val(&head[..])).sum()
+    }
+
+    pub(super) fn head(&self, index: usize, size: usize) -> impl Iterator<Item = PackedHead<'_>> {
+        self.0.iter().map(move |run| PackedHead::new(&run.heads[index], run.tokens, size))
+    }
+}
+
+#[inline(always)]
+pub(super) fn unpack<S: Simd>(simd: S, packed: &Packed) -> [f32x16<S>; 2] {
+    let bits = u32x16::load_array_ref(simd, &packed.0);
+    [f32x16::from_bits(bits << 16), f32x16::from_bits(bits & HIGH)]
+}
+
+/// The nearest bf16 of the first 16 values, in the high halves.
+#[inline(always)]
+fn rounded<S: Simd>(simd: S, values: &[f32]) -> u32x16<S> {
+    (f32x16::from_slice(simd, &values[..LANES]).to_bits() + 0x8000) & HIGH
+}
+
+vectorised! {
+    /// Makes `out` what [`PackedHead::new`] takes.
+    pub(super) fn pack(simd, qkv: &Matrix, rows: Range<usize>, heads: Heads, head: usize, out: &mut Vec<Packed>) {
+        let keys = heads.query_width() + head * heads.size;
+        let values = keys + heads.key_width();
+        out.clear();
+        out.reserve_exact((rows.len().next_multiple_of(SPAN) + rows.len()) * heads.size / SPAN);
+        for first in rows.clone().step_by(SPAN) {
+            for column in (keys..keys + heads.size).step_by(LANES) {
+                let mut square = [u32x16::splat(simd, 0); LANES];
+                for (row, line) in (first..rows.end).zip(&mut square) {
+                    *line = rounded(simd, &qkv.row(row)[column..]) >> 16;
+                }
+                for (row, line) in (first + LANES..rows.end).zip(&mut square) {
+                    *line |= rounded(simd, &qkv.row(row)[column..]);
+                }
+                // Four perfect shuffles transpose it.
+                for _ in 0..LANES.ilog2() {
+                    let before = square;
+                    for line in 0..LANES / 2 {
+                        (square[2 * line], square[2 * line + 1]) = before[line].interleave(before[line + LANES / 2]);
+                    }
+                }
+                for line in square {
+                    out.push(Packed(line.to_array()));
+                }
+            }
+        }
+        for column in (values..values + heads.size).step_by(SPAN) {
+            for row in rows.clone() {
+                let span = &qkv.row(row)[column..];
+                out.push(Packed((rounded(simd, span) >> 16 | rounded(simd, &span[LANES..])).to_array()));
+            }
+        }
+    }
+}
