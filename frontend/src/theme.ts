@@ -14,7 +14,7 @@ export const theme = createTheme({
   black: "#171a21",
   colors: {
     // prettier-ignore
-    dark: ["#dfe2e9", "#c2c7d2", "#a0a7b6", "#737b8c", "#343a47", "#2a2f3a", "#22262f", "#191c23", "#121419", "#0c0d11"],
+    dark: ["#dfe2e9", "#c2c7d2", "#a0a7b6", "#737b8c", "#414858", "#2a2f3a", "#22262f", "#191c23", "#121419", "#0c0d11"],
   },
   headings: {
     fontFamily,
@@ -36,7 +36,7 @@ export const theme = createTheme({
 
 /** Mantine's own muted and tinted text falls short of WCAG AA contrast. */
 export const readableColours: CSSVariablesResolver = () => ({
-  variables: { "--mantine-color-red-filled": "#c92a2a" },
+  variables: {},
   light: {
     "--canvas": "#f6f7f9",
     "--line": "#e4e7ec",
@@ -45,6 +45,10 @@ export const readableColours: CSSVariablesResolver = () => ({
     "--mantine-color-placeholder": "#6b7385",
     "--mantine-color-error": "#b42020",
     "--mantine-color-red-filled": "#c92a2a",
+    "--mantine-color-indigo-light": "#e7ecff",
+    "--mantine-color-red-light": "#fdecec",
+    "--mantine-color-teal-light": "#dff7ec",
+    "--mantine-color-yellow-light": "#fff6d9",
     "--mantine-color-red-light-color": "#a61e1e",
     "--mantine-color-teal-light-color": "#05603f",
     "--mantine-color-yellow-light-color": "#7a4a00",
@@ -60,6 +64,11 @@ export const readableColours: CSSVariablesResolver = () => ({
     "--mantine-color-indigo-light": "#222b52",
     "--mantine-color-red-light": "#421d21",
     "--mantine-color-teal-light": "#12352d",
-    "--mantine-color-yellow-light": "#3d3014",
+    "--mantine-color-yellow-light": "#332a15",
+    "--mantine-color-gray-light": "#2a2f3a",
+    "--mantine-color-indigo-light-color": "#c5d0ff",
+    "--mantine-color-red-light-color": "#ffb3b3",
+    "--mantine-color-teal-light-color": "#96f2d7",
+    "--mantine-color-yellow-light-color": "#ffe38f",
   },
 });

@@ -58,7 +58,7 @@ export default function ActionsPage() {
             aria-label="Search actions"
             placeholder="Search actions"
             leftSection={<Search size={16} />}
-            flex="0 1 20rem"
+            flex={{ base: "1 1 100%", xs: "0 1 20rem" }}
             value={query}
             onChange={(event) => setQuery(event.currentTarget.value)}
           />

@@ -14,7 +14,7 @@ export function DecisionTable({
 }) {
   return (
     <Card padding="xs">
-      <Table layout="fixed">
+      <Table layout="fixed" className="stacked">
         <Table.Thead>
           <Table.Tr>
             <Table.Th>Text</Table.Th>

@@ -32,7 +32,7 @@ export function ConflictDialog({ newer, onMerge, onClose }: Props) {
             key={clash.id}
             label={clash.subject}
             value={choices[clash.id] ?? null}
-            onChange={(side) => setChoices({ ...choices, [clash.id]: side as Side })}
+            onChange={(side) => setChoices({ ...choices, [clash.id]: side })}
           >
             <Stack gap="xs" mt="xs" className="verbatim">
               <Radio value="mine" label={`Mine: ${clash.mine || "(empty)"}`} />

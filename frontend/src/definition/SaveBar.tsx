@@ -30,7 +30,7 @@ function UnsavedChanges() {
         notifications.show({ message: `Saved as version ${saved.version}.`, color: "teal" });
       } catch (error) {
         if (!hasStatus(error, 412)) throw error;
-        setNewer(await cache.fetchQuery(environmentQuery(base.name)));
+        setNewer(await cache.query(environmentQuery(base.name)));
       }
     },
   });
@@ -40,7 +40,13 @@ function UnsavedChanges() {
     saving.mutate({ base, draft });
   };
   return (
-    <Card pos="sticky" bottom={16} padding="sm" shadow="lg" style={{ zIndex: 50 }}>
+    <Card
+      pos="sticky"
+      bottom={16}
+      padding="sm"
+      shadow="lg"
+      style={{ zIndex: 50, borderColor: "var(--accent)" }}
+    >
       <Stack gap="sm">
         <Failure title={failureTitle(saving.error, saving.variables?.draft)} error={saving.error} />
         <Group gap="xs">

@@ -14,7 +14,7 @@ export function ExampleTable<Example extends { state: unknown; action?: string |
   extra,
 }: Props<Example>) {
   return (
-    <Table layout="fixed">
+    <Table layout="fixed" className="stacked">
       <Table.Thead>
         <Table.Tr>
           <Table.Th>Text</Table.Th>

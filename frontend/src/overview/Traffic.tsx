@@ -25,6 +25,9 @@ export default function Traffic({
     formatX: (time: number) => times.format(time),
     withDots: true,
   };
+  // A multiple of 20% gives the axis round ticks.
+  const topAbstention =
+    Math.ceil(5 * Math.max(0.2, ...overTime.data.map(({ abstention }) => abstention ?? 0))) / 5;
   const most = Math.max(...actions.map(({ decisions }) => decisions));
   const commonest = actions.slice(0, 5).map(({ action, decisions }) => ({
     name: action,
@@ -80,6 +83,7 @@ export default function Traffic({
           title="Abstention"
           hint="The share that Dyad left to a person."
           lines={[{ name: "abstention", label: "Abstained" }]}
+          yRange={[0, topAbstention]}
           formatY={percent}
         />
         <Chart

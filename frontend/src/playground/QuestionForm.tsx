@@ -55,7 +55,7 @@ export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
         <Group align="flex-end" gap="sm">
           <Choice
             label="Effort"
-            flex="0 1 11rem"
+            flex={{ base: "100%", xs: "0 1 11rem" }}
             options={EFFORTS}
             value={question.effort}
             onChange={(effort) => set({ effort })}
@@ -64,14 +64,14 @@ export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
             <>
               <Choice
                 label="Model"
-                flex="0 1 14rem"
+                flex={{ base: "100%", xs: "0 1 14rem" }}
                 options={{ "": `In use: ${modelName(adapter)}`, ...models }}
                 value={question.model}
                 onChange={(model) => set({ model })}
               />
               <Choice
                 label="Compare with"
-                flex="0 1 14rem"
+                flex={{ base: "100%", xs: "0 1 14rem" }}
                 options={{ "": "Nothing", ...models }}
                 value={question.rival}
                 onChange={(rival) => set({ rival })}

@@ -46,7 +46,7 @@ export function OperationDetails({
       )}
       {Object.entries(responses).map(([status, { description, content = {} }]) =>
         section(
-          `Answer: ${status}`,
+          status === "default" ? "Errors" : `Answer (${status})`,
           fieldsOf(Object.values(content)[0]?.schema ?? {}, document),
           description,
         ),

@@ -19,6 +19,12 @@ const COLOURS: Record<string, string> = {
   delete: "red",
 };
 
+const FIRST_GROUPS = ["decisions", "environments", "learning", "jobs", "adapters"];
+
+function rank(group: string) {
+  return FIRST_GROUPS.includes(group) ? FIRST_GROUPS.indexOf(group) : FIRST_GROUPS.length;
+}
+
 export default function ReferencePage() {
   const [search, setSearch] = useInputState("");
   const query = useQuery({
@@ -81,9 +87,8 @@ function Routes({ document, search }: { document: Document; search: string }) {
     );
   }
   const groups = [...Map.groupBy(routes, ({ operation }) => operation.tags?.[0] ?? "other")];
-  // The longest groups are those that most callers need.
   return groups
-    .sort(([, one], [, other]) => other.length - one.length)
+    .sort(([one], [other]) => rank(one) - rank(other))
     .map(([tag, routes]) => (
       <Panel key={tag} title={tag.charAt(0).toUpperCase() + tag.slice(1)}>
         <Accordion variant="filled" mx="-sm" value={open} onChange={setOpen} transitionDuration={0}>

@@ -20,7 +20,11 @@ export function SessionGate() {
     if (!tenant) return;
     // What is on the page must not be shown to another tenant, or saved in its name.
     if (tenant !== firstTenant) location.assign("/");
-    else void cache.refetchQueries({ predicate: (query) => query.state.status === "error" });
+    else
+      void cache.refetchQueries({
+        type: "active",
+        predicate: (query) => query.state.status === "error",
+      });
   }, [tenant, firstTenant]);
 
   if (!firstTenant) {

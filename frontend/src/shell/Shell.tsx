@@ -1,12 +1,13 @@
 import { AppShell, Box, Burger, Group, Loader, Text, UnstyledButton } from "@mantine/core";
 import { useDisclosure, useMediaQuery } from "@mantine/hooks";
-import { Link, Outlet, ScrollRestoration, useNavigation } from "react-router";
+import { Link, Outlet, ScrollRestoration, useNavigation, useParams } from "react-router";
 import { AccountMenu } from "./AccountMenu";
 import { Navigation } from "./Navigation";
 
 export function Shell() {
   const [opened, { toggle, close }] = useDisclosure();
   const narrow = useMediaQuery("(max-width: 47.99em)");
+  const { name } = useParams();
   const fetchingPage = useNavigation().state === "loading";
   return (
     <AppShell
@@ -21,11 +22,14 @@ export function Shell() {
           <UnstyledButton component={Link} to="/" onClick={close}>
             <Group gap="xs" wrap="nowrap">
               <img src="/logo.svg" alt="" width={28} height={28} />
-              <Text size="lg" fw={650}>
+              <Text size="lg" fw={650} visibleFrom={name && "sm"}>
                 Dyad
               </Text>
             </Group>
           </UnstyledButton>
+          <Text fw={600} hiddenFrom="sm" truncate>
+            {name}
+          </Text>
           {fetchingPage && <Loader size="xs" />}
           <AccountMenu />
         </Group>

@@ -121,7 +121,7 @@ function Figures({
         note={`${count(training.labels, "example")}, ${count(training.rewards, "reward")}`}
       />
       <Stat
-        label="Needs standard effort"
+        label="Standard effort"
         value={percent(language_share)}
         note="The other decisions are fast"
       />

@@ -4,7 +4,7 @@ import { CompositeChart, type CompositeChartProps } from "@mantine/charts";
 import { Center, Text } from "@mantine/core";
 import { Panel } from "./Panel";
 
-const HEIGHT = 220;
+const HEIGHT = 230;
 
 interface Line {
   name: string;
@@ -23,7 +23,7 @@ interface Props extends Pick<CompositeChartProps, "data" | "xAxisLabel" | "withD
   formatY: (value: number) => string;
   /** Without this, the x axis has one evenly spaced place for each row. */
   xRange?: [number, number];
-  yRange?: [number, number | "auto"];
+  yRange?: [number, number];
   wholeNumbers?: boolean;
 }
 
@@ -53,16 +53,18 @@ export function Chart(props: Props) {
           maxBarWidth={28}
           withDots={props.withDots ?? false}
           dotProps={{ r: 2 }}
+          styles={{ axisLabel: { fill: "var(--mantine-color-dimmed)" } }}
           withLegend={lines.length > 1}
           valueFormatter={formatY}
           xAxisLabel={props.xAxisLabel}
           xAxisProps={{
             tickFormatter: formatX,
             minTickGap: 32,
+            interval: "equidistantPreserveStart",
             ...(xRange && { type: "number", domain: xRange }),
           }}
           yAxisProps={{ domain: yRange, width: 56, allowDecimals: !props.wholeNumbers }}
-          tooltipProps={{ labelFormatter: (label) => formatX(Number(label)) }}
+          tooltipProps={{ labelFormatter: (x) => typeof x === "number" && formatX(x) }}
           composedChartProps={{
             title,
             margin: { top: 8, right: 16, bottom: props.xAxisLabel ? 30 : 0 },
