@@ -80,6 +80,10 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
         Access::Owner,
         r#"{"logs": [{"state": "Hi", "action": "sales", "reward": 1}]}"#,
     ),
+    ("POST", "/v1/imports/preview", Access::AnyTenant, "text,label\nHi,sales"),
+    ("GET", "/v1/environments/{name}/export", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/examples/export", Access::Owner, ""),
+    ("GET", "/v1/environments/{name}/decisions/export", Access::Owner, ""),
     ("DELETE", "/v1/environments/{name}/examples", Access::Owner, ""),
     ("DELETE", "/v1/environments/{name}/logs", Access::Owner, ""),
     ("POST", "/v1/environments/{name}/jobs", Access::Owner, r#"{"promote": "never"}"#),
@@ -97,7 +101,8 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("GET", "/v1/environments/{name}/learning", Access::Owner, ""),
     ("GET", "/v1/environments/{name}/review", Access::Owner, ""),
     ("GET", "/v1/environments/{name}/shadow", Access::Owner, ""),
-    // Last, because it gives the stranger an environment of the same name.
+    // Last, because they give the stranger an environment of the same name.
+    ("POST", "/v1/environments/{name}/actions", Access::AnyTenant, "name\nown"),
     ("PUT", "/v1/environments/{name}", Access::AnyTenant, r#"{"actions": [{"name": "own"}]}"#),
 ];
 

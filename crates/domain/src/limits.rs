@@ -26,6 +26,13 @@ pub const QUESTION_ENVIRONMENTS: i64 = 10_000;
 
 pub const IMPORT_BODY_BYTES: usize = 64 << 20;
 pub const IMPORT_ROWS: usize = 100_000;
+pub const FILE_COLUMNS: usize = 1_000;
+/// Filled ones.
+pub const FILE_CELLS: usize = 5_000_000;
+/// A workbook's parts once they are unpacked, and also the text of all cells.
+pub const FILE_EXPANDED_BYTES: usize = 128 << 20;
+/// With aliases expanded.
+pub const YAML_VALUES: usize = 2_000_000;
 pub const TRAINED_ACTIONS: usize = 10_000;
 /// Of one tenant.
 pub const WAITING_JOBS: i64 = 100;

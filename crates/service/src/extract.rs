@@ -1,5 +1,6 @@
 //! Extractors that refuse with a problem document which names the field.
 
+use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::CONTENT_ENCODING;
 use axum::http::request::Parts;
@@ -14,6 +15,24 @@ use crate::Problem;
 pub struct Json<T, const LIMIT: usize = { limits::BODY_BYTES }>(pub T);
 
 impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T, LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        Ok(Self(Body::<LIMIT>::from_request(request, state).await?.json()?))
+    }
+}
+
+/// Any body of at most `LIMIT` bytes.
+#[derive(Clone)]
+pub struct Body<const LIMIT: usize>(pub Bytes);
+
+impl<const LIMIT: usize> Body<LIMIT> {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        parse(&self.0)
+    }
+}
+
+impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
@@ -35,7 +54,7 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T
                 "This `Content-Encoding` is not supported. Use `zstd`, `gzip` or `deflate`.";
             return Err(Error::new(ErrorKind::Unsupported, detail).at("Content-Encoding").into());
         }
-        Ok(Self(parse(&body.to_bytes())?))
+        Ok(Self(body.to_bytes()))
     }
 }
 

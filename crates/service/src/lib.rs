@@ -6,7 +6,7 @@ mod process;
 pub mod rpc;
 mod telemetry;
 
-pub use extract::{Json, Path, Query};
+pub use extract::{Body, Json, Path, Query};
 pub use problem::{Problem, ProblemDocument};
 pub use process::{
     LogOptions, answer_while_starting, exit_code, listen, parse_secret, serve, serve_until,

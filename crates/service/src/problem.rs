@@ -37,22 +37,28 @@ impl From<ProblemDocument> for Error {
     }
 }
 
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let Error { kind, detail, field, cause } = self.0.clone();
-        if let Some(cause) = cause {
-            tracing::error!(?kind, "{cause:#}");
-        }
+impl From<Error> for ProblemDocument {
+    fn from(Error { kind, detail, field, .. }: Error) -> Self {
         let status = status_of(kind);
         let title = status.canonical_reason().unwrap_or_default().into();
-        let document = ProblemDocument {
+        Self {
             r#type: "about:blank".into(),
             title,
             status: status.as_u16(),
             code: kind,
             detail,
             field,
-        };
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let kind = self.0.kind;
+        if let Some(cause) = &self.0.cause {
+            tracing::error!(?kind, "{cause:#}");
+        }
+        let (status, document) = (status_of(kind), ProblemDocument::from(self.0.clone()));
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(document))
                 .into_response();

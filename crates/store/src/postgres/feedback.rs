@@ -142,7 +142,8 @@ impl TenantTx {
         let rows = to_json(&Vec::from_iter(rows))?;
         let query = sqlx::query_file!("src/postgres/import.sql", environment.0, rows, &states);
         // Planned afresh, because only then is a long list of states hashed.
-        query.persistent(false).execute(&mut *self.0).await.map(drop).map_err(failed)
+        query.persistent(false).execute(&mut *self.0).await.map_err(failed)?;
+        self.hasten_upkeep(&[environment]).await
     }
 
     /// Removes all that was imported as `example` or as `log`, and answers how much that was.

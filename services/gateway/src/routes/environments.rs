@@ -81,7 +81,7 @@ pub(super) async fn get_environment(
     present(&gateway, tenant, gateway.registry.call(&GetEnvironment { tenant, name }).await?).await
 }
 
-async fn present(
+pub(super) async fn present(
     gateway: &Gateway,
     tenant: TenantId,
     environment: Environment,

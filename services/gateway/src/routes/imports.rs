@@ -22,11 +22,11 @@ const LEAST_PROPENSITY: f64 = 1e-9;
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Example {
-    state: State,
+    pub(super) state: State,
     /// Null when no action fits.
     #[serde(deserialize_with = "Option::deserialize")]
     #[schema(required)]
-    action: Option<String>,
+    pub(super) action: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -43,7 +43,7 @@ pub(super) struct LogRow {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Examples {
-    examples: Vec<Example>,
+    pub(super) examples: Vec<Example>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -54,7 +54,11 @@ pub(super) struct Logs {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(super) struct ImportCount {
-    imported: usize,
+    pub(super) imported: usize,
+    /// Rows without a label, with `blank=skip`.
+    #[serde(default)]
+    #[schema(required)]
+    pub(super) skipped: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,7 +66,7 @@ pub(super) struct DeleteCount {
     deleted: u64,
 }
 
-trait Row: Serialize + Send + 'static {
+pub(super) trait Row: Serialize + Send + 'static {
     /// The field that lists them.
     const LIST: &str;
     fn state(&self) -> &State;
@@ -106,24 +110,6 @@ impl Row for LogRow {
     }
 }
 
-/// Import labelled examples
-///
-/// They replace earlier examples of the same states. If one is refused, none is stored.
-#[utoipa::path(
-    post, path = "/v1/environments/{name}/examples", tag = "learning",
-    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
-    request_body = Examples, responses((status = OK, body = ImportCount)),
-)]
-pub(super) async fn import_examples(
-    gateway: Shared,
-    Tenant(tenant): Tenant,
-    Path(name): Path<EnvironmentName>,
-    key: IdempotencyKey,
-    Json(body): Json<Examples, IMPORT_BODY_BYTES>,
-) -> Result<axum::Json<ImportCount>, Problem> {
-    Ok(axum::Json(import(&gateway, tenant, name, key, body.examples).await?))
-}
-
 /// Import another system's log
 ///
 /// Every row is added, so send an `Idempotency-Key` if you may retry. If one is refused, none is stored.
@@ -142,7 +128,7 @@ pub(super) async fn import_logs(
     Ok(axum::Json(import(&gateway, tenant, name, key, body.logs).await?))
 }
 
-async fn import<R: Row>(
+pub(super) async fn import<R: Row>(
     gateway: &Gateway,
     tenant: TenantId,
     name: EnvironmentName,
@@ -160,8 +146,7 @@ async fn import<R: Row>(
     let rows = tokio::task::spawn_blocking(move || check(rows, definition));
     let rows = rows.await.map_err(Error::internal)??;
     tx.import(environment, &rows).await?;
-    tx.hasten_upkeep(&[environment]).await?;
-    tx.commit_reply(once.as_ref(), ImportCount { imported: rows.len() }).await
+    tx.commit_reply(once.as_ref(), ImportCount { imported: rows.len(), skipped: 0 }).await
 }
 
 fn check<R: Row>(rows: Vec<R>, definition: Arc<IndexedDefinition>) -> Result<Vec<Imported>> {

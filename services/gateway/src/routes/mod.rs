@@ -7,6 +7,7 @@ mod decisions;
 mod dialects;
 mod environments;
 mod feedback;
+mod files;
 mod imports;
 mod jobs;
 mod keys;
@@ -54,6 +55,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
     OpenApiRouter::with_openapi(Api::openapi())
         .merge(system_one)
         .merge(openai)
+        .merge(files::routes())
         .routes(routes!(tenants::create_tenant))
         .routes(routes!(sessions::create_sign_in_link))
         .routes(routes!(sessions::sign_in, sessions::get_session, sessions::sign_out))
@@ -75,7 +77,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(decisions::get_decision))
         .routes(routes!(feedback::give_feedback))
         .routes(routes!(feedback::give_feedback_batch))
-        .routes(routes!(imports::import_examples, imports::delete_examples))
+        .routes(routes!(imports::delete_examples))
         .routes(routes!(imports::import_logs, imports::delete_logs))
         .routes(routes!(jobs::create_job, jobs::list_jobs))
         .routes(routes!(jobs::get_job))

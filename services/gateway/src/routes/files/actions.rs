@@ -1,0 +1,57 @@
+use axum::response::Response;
+use dyad_domain::calls::GetVersion;
+use dyad_domain::{Digest, Environment, EnvironmentName, EnvironmentSummary, Error};
+use dyad_files::{ActionFile, ActionOptions, Source};
+use dyad_service::{Path, Problem};
+
+use super::edit::Edit;
+use super::parameters::Parameters;
+use super::{File, Upload};
+use crate::auth::Tenant;
+use crate::headers::{IdempotencyKey, IfMatch};
+use crate::routes::Shared;
+use crate::routes::environments::present;
+
+/// Import actions
+///
+/// The body is a file: CSV, xlsx, JSON or YAML. It may be a whole definition, an MCP `tools/list`
+/// result, OpenAI tool definitions or a semantic-router configuration. A new environment is created.
+#[utoipa::path(
+    post, path = "/v1/environments/{name}/actions", tag = "environments",
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header),
+        ("If-Match" = Option<String>, Header, description = "The `ETag` that the edit is based on"),
+        ("If-None-Match" = Option<String>, Header, description = "`*`, to create it only if it is new"),
+        Source, ActionOptions),
+    request_body(content = File, content_type = "application/octet-stream"),
+    responses((status = OK, body = Environment)),
+)]
+pub(super) async fn import_actions(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    key: IdempotencyKey,
+    IfMatch(expect): IfMatch,
+    mut parameters: Parameters,
+    upload: Upload,
+) -> Result<Response, Problem> {
+    let (source, options): (Source, ActionOptions) = (parameters.take()?, parameters.finish()?);
+    let once = key.once("action file", &(&name, &source, &options, Digest::of_bytes(&upload.0)));
+    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
+    let mut tx = gateway.database.tenant(tenant).await?;
+    if let Some(summary) = tx.earlier_reply::<EnvironmentSummary>(once.as_ref()).await? {
+        let saved =
+            gateway.registry.call(&GetVersion { tenant, name, version: summary.version }).await?;
+        return present(&gateway, tenant, Environment { summary, definition: saved.definition })
+            .await;
+    }
+
+    let edit = Edit { tenant, name: &name, expect, may_create: true };
+    let edited = edit.apply(&gateway, move |current| {
+        let mut file = ActionFile::read(&upload.0, &source, &options);
+        file.problem.take().map_or(Ok(()), Err)?;
+        Ok((Some(file.apply_to(current, options.mode)?), ()))
+    });
+    let (environment, ()) = edited.await?;
+    tx.commit_reply(once.as_ref(), &environment.summary).await?;
+    present(&gateway, tenant, environment).await
+}

@@ -1,0 +1,67 @@
+use dyad_domain::calls::Expect;
+use dyad_domain::limits::IMPORT_ROWS;
+use dyad_domain::{Digest, EnvironmentName, Error};
+use dyad_files::{ExampleFile, ExampleOptions, Source, is_examples_request};
+use dyad_service::{Path, Problem};
+use dyad_store::{Imported, ImportedContent};
+
+use super::edit::Edit;
+use super::parameters::Parameters;
+use super::{File, Upload};
+use crate::auth::Tenant;
+use crate::catalogue::IndexedDefinition;
+use crate::headers::IdempotencyKey;
+use crate::routes::Shared;
+use crate::routes::imports::{Examples, ImportCount, import};
+
+/// Import labelled examples
+///
+/// The body is `examples`, or a file: CSV, TSV, xlsx, JSON Lines or a JSON array. They replace earlier
+/// examples of the same states. If one is refused, none is stored.
+#[utoipa::path(
+    post, path = "/v1/environments/{name}/examples", tag = "learning",
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header), Source, ExampleOptions),
+    request_body(content((Examples = "application/json"), (File = "application/octet-stream"))),
+    responses((status = OK, body = ImportCount)),
+)]
+pub(super) async fn import_examples(
+    gateway: Shared,
+    Tenant(tenant): Tenant,
+    Path(name): Path<EnvironmentName>,
+    key: IdempotencyKey,
+    mut parameters: Parameters,
+    upload: Upload,
+) -> Result<axum::Json<ImportCount>, Problem> {
+    if parameters.is_empty() && is_examples_request(&upload.0) {
+        let Examples { examples } = upload.json()?;
+        return Ok(axum::Json(import(&gateway, tenant, name, key, examples).await?));
+    }
+    let (source, options): (Source, ExampleOptions) = (parameters.take()?, parameters.finish()?);
+    let once = key.once("example file", &(&name, &source, &options, Digest::of_bytes(&upload.0)));
+    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
+    let mut tx = gateway.database.tenant(tenant).await?;
+    if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
+        return Ok(axum::Json(reply));
+    }
+
+    let edit =
+        Edit { tenant, name: &name, expect: Expect::Anything, may_create: options.add_actions };
+    let edited = edit.apply(&gateway, move |current| {
+        let mut file = ExampleFile::read(&upload.0, &source, &options, current, IMPORT_ROWS);
+        file.problem.take().map_or(Ok(()), Err)?;
+        Ok((file.extend(current)?, file))
+    });
+    let (environment, file) = edited.await?;
+    gateway.catalogue.forget(tenant, &name).await;
+
+    let definition = IndexedDefinition::new(environment.definition);
+    let rows = file.examples.into_iter().map(|example| {
+        let label = example.action.map(|name| definition.id("action", &name)).transpose()?;
+        let (state, digest) = (example.state.0.as_str().into(), example.digest);
+        Ok(Imported { state, digest, content: ImportedContent::Example(label) })
+    });
+    let rows = rows.collect::<Result<Vec<_>, Error>>()?;
+    tx.import(environment.summary.id, &rows).await?;
+    let count = ImportCount { imported: rows.len(), skipped: file.skipped };
+    Ok(axum::Json(tx.commit_reply(once.as_ref(), count).await?))
+}

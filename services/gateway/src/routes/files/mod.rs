@@ -1,0 +1,42 @@
+//! Files in and out. The `dyad-files` crate reads and writes them.
+
+mod actions;
+mod edit;
+mod examples;
+mod exports;
+mod parameters;
+mod preview;
+
+use std::sync::Arc;
+
+use dyad_domain::limits::IMPORT_BODY_BYTES;
+use dyad_domain::{Error, Result};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::Gateway;
+
+type Upload = dyad_service::Body<IMPORT_BODY_BYTES>;
+
+/// A file, as it is. The content type is not checked.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct File(());
+
+pub(super) fn routes() -> OpenApiRouter<Arc<Gateway>> {
+    OpenApiRouter::new()
+        .routes(routes!(preview::preview_import))
+        .routes(routes!(examples::import_examples))
+        .routes(routes!(actions::import_actions))
+        .routes(routes!(exports::export_environment))
+        .routes(routes!(exports::export_examples))
+        .routes(routes!(exports::export_decisions))
+}
+
+/// Reading or writing a large file takes long enough to hold up other requests.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+}
