@@ -9,9 +9,9 @@ import labels
 import questions
 import retrieval
 import rewards
-import speed
 import vowpal
 from server import running
+from speed import parts
 
 OTHERS = {
     "questions": questions.measure,
@@ -39,16 +39,18 @@ def main() -> None:
     parser.add_argument("--alignment", default="auto")
     parser.add_argument("--cache", help="a folder for the language model's outputs")
     parser.add_argument("--dyad", type=Path, required=True, help=argparse.SUPPRESS)
+    parts.add_options(parser)
     options = parser.parse_args()
     if options.cache and options.what.endswith("speed"):
         parser.error("timings take no --cache")
+    if options.what == "speed":
+        parts.measure(options)
+        return
     cache = ["--reading-cache", options.cache] if options.cache else []
     models = ["--precision", options.precision, "--alignment", options.alignment]
     with running(options.dyad, *models, *cache) as server:
         if options.what == "accuracy":
             accuracy.measure(server, options.data, options.sets, options.rows)
-        elif options.what == "speed":
-            speed.measure(server, options.data)
         else:
             OTHERS[options.what](server, options.data)
 

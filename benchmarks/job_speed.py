@@ -1,7 +1,6 @@
 """How long jobs take, how much memory they need, and what decisions feel of them."""
 
 import random
-import re
 import time
 from pathlib import Path
 from statistics import median, quantiles
@@ -10,14 +9,10 @@ import data
 from data import Row
 from labels import define
 from server import Server
+from speed.memory import gigabytes
 
 ROWS = 10_000
 OPENINGS = ["", "hi, ", "hello, ", "hey, ", "so ", "ok, ", "well, ", "um, ", "please, ", "sorry, "]
-
-
-def memory_gb(server: Server, field: str) -> float:
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1e6
 
 
 def log_decisions(server: Server, name: str, rows: list[Row]) -> None:
@@ -32,7 +27,7 @@ def log_decisions(server: Server, name: str, rows: list[Row]) -> None:
 def time_job(server: Server, name: str, what: str, states: list[str]) -> None:
     """Makes ten decisions a second while the job runs."""
     Path(f"/proc/{server.pid}/clear_refs").write_text("5")
-    began, resident, latencies, reading = time.monotonic(), memory_gb(server, "VmRSS"), [], 0.0
+    began, resident, latencies, reading = time.monotonic(), gigabytes(server.pid, "VmRSS"), [], 0.0
     job = server.post(f"environments/{name}/jobs", {})
     while job["finished_at"] is None:
         asked = time.monotonic()
@@ -42,7 +37,7 @@ def time_job(server: Server, name: str, what: str, states: list[str]) -> None:
         job = server.get(f"jobs/{job['id']}")
         if (job["progress"] or {}).get("stage") in ["encoding", "reading"]:
             reading += time.monotonic() - asked
-    seconds, extra = time.monotonic() - began, memory_gb(server, "VmHWM") - resident
+    seconds, extra = time.monotonic() - began, gigabytes(server.pid, "VmHWM") - resident
     if job["follow_up"]:
         server.post(f"jobs/{job['follow_up']}/cancel", {})
     print(

@@ -1,5 +1,6 @@
 """A `dyad up` of the benchmark's own, and a client for it."""
 
+import copy
 import http.client
 import json
 import socket
@@ -17,14 +18,23 @@ LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
+class Refused(RuntimeError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Server:
     def __init__(self, port: int, folder: Path, pid: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
         self.port, self.folder, self.pid = port, folder, pid
         self.keys = json.loads((folder / "credentials.json").read_text())
 
-    def another_connection(self) -> "Server":
-        return Server(self.port, self.folder, self.pid)
+    def as_tenant(self, api_key: str) -> "Server":
+        """Another tenant's client, on the same connection."""
+        tenant = copy.copy(self)
+        tenant.keys = self.keys | {"api_key": api_key}
+        return tenant
 
     def send(self, method: str, path: str, body: object = None, key: str = "api_key") -> bytes:
         headers = {"Authorization": f"Bearer {self.keys[key]}"}
@@ -33,8 +43,13 @@ class Server:
         response = self.connection.getresponse()
         answer = response.read()
         if response.status != 200:
-            raise RuntimeError(f"{method} {path}: {answer.decode()}")
+            raise Refused(response.status, f"{method} {path}: {answer.decode()}")
         return answer
+
+    def create_tenant(self, name: str) -> str:
+        """Returns its key."""
+        created = self.send("POST", "/v1/tenants", {"name": name}, "operator_key")
+        return str(json.loads(created)["api_key"])
 
     def define(self, name: str, definition: dict[str, Any]) -> None:
         """Returns once the definition is served."""
@@ -81,19 +96,24 @@ class Server:
 
     def metric(self, name: str) -> float:
         lines = self.send("GET", "/metrics", key="operator_key").decode().splitlines()
-        return next(float(line.split()[-1]) for line in lines if line.startswith(name + " "))
+        # A counter with labels is absent until it has counted something.
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name + " "))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 @contextmanager
-def running(dyad: Path, *options: str) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        command = [str(dyad), "up", "--data-dir", folder, f"--listen=127.0.0.1:{port}", *options]
+def running(dyad: Path, *options: str, folder: Path | None = None) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as temporary:
+        port, folder = free_port(), folder or Path(temporary)
+        command = [str(dyad), "up", f"--data-dir={folder}", f"--listen=127.0.0.1:{port}", *options]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 if not any("is ready" in line for line in process.stdout or []):
                     raise RuntimeError("the server did not start")
-                yield Server(port, Path(folder), process.pid)
+                yield Server(port, folder, process.pid)
             finally:
                 process.terminate()

@@ -1,0 +1,1 @@
+"""Dyad's speed beside its peers. `parts.py` lists what is measured."""

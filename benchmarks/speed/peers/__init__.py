@@ -1,0 +1,1 @@
+"""Programs that run in the peers' own Python environment, which `install.py` makes."""
