@@ -39,6 +39,18 @@ async fn work_together_and_trust_only_each_other() {
     services.redis.take().unwrap().stop().await;
     let address = services.scoring.anonymous.url.trim_start_matches("http://");
     let _scoring = Process::start(services.command("scoring").env("DYAD_LISTEN", address));
-    assert_same_answer(&second.decide("support", request).await.ok(), &before);
+    assert_same_answer(&second.decide("support", request.clone()).await.ok(), &before);
+
+    // With no notices, the other gateway learns of changes from Postgres.
+    let key = first.post("/v1/keys", json!({"name": "short-lived"})).await.ok();
+    let holder = second.with_key(key["api_key"].as_str().unwrap());
+    holder.decide("support", request.clone()).await.ok();
     assert_eq!(first.define("support", &support()).await["served_version"], 3);
+    first.send("DELETE", &format!("/v1/keys/{}", key["id"].as_str().unwrap()), "").await.ok();
+    // Well short of how long an answer is kept while nothing changes.
+    eventually("the other gateway follows", async || {
+        holder.get("/v1/keys").await.status == 401
+            && second.decide("support", request.clone()).await.ok()["version"] == 3
+    })
+    .await;
 }

@@ -30,6 +30,9 @@ async fn examples_give_a_better_adapter_to_their_tenant_alone() {
     assert!(figure("/gate/comparison/before") < 0.6 && figure("/gate/comparison/after") > 0.95);
     assert!(figure("/labels/blocks/language") > figure("/labels/blocks/language_untrained") + 0.3);
     assert!(figure("/labels/calibration_error") < 0.05 && figure("/labels/actions/3/rows") == 40.0);
+    let steps = report["training"]["losses"].as_array().unwrap().len();
+    let reward = |step: usize| figure(&format!("/training/rewards_by_step/{step}"));
+    assert!(reward(0) < 0.6 && reward(steps - 1) > 0.8);
     for effort in ["fast", "auto", "standard"] {
         assert_eq!(api.accuracy("desks", &unseen(), effort).await, 1.0, "{effort}");
     }

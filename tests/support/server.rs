@@ -83,7 +83,7 @@ impl Server {
         let mut process = Process::start(dyad("up").arg("--data-dir").arg(folder).args(options));
         let lines =
             BufReader::new(process.child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let welcome = lines.take(9).collect::<Vec<_>>().join("\n");
+        let welcome = lines.take(8).collect::<Vec<_>>().join("\n");
         assert!(welcome.contains("is ready"), "the server did not start");
         let keys: Value =
             serde_json::from_slice(&std::fs::read(folder.join("credentials.json")).unwrap())

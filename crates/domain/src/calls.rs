@@ -58,8 +58,7 @@ calls! {
     ListKeys { tenant: TenantId } -> Vec<ApiKey>;
     /// Answers whether the key is new.
     CreateKey { tenant: TenantId, id: KeyId, name: String, key: Fingerprint } -> bool;
-    /// Answers the key's hash.
-    RevokeKey { tenant: TenantId, id: KeyId } -> Digest;
+    RevokeKey { tenant: TenantId, id: KeyId } -> ();
     /// Answers when the link expires.
     CreateSignInLink { tenant: TenantId, hash: Digest, key_hash: Digest } -> DateTime<Utc>;
     /// Uses the link up, and answers the hash of the key that made it.

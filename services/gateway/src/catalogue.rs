@@ -1,9 +1,7 @@
 //! What decides in each environment, cached so that a decision need not ask the registry.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use dyad_domain::calls::{
     DefinitionKey, FindServed, GetPinned, GetServed, GetVersion, Pin, Served,
@@ -12,16 +10,12 @@ use dyad_domain::{
     ActionId, Definition, EnvironmentId, EnvironmentName, Error, Inline, Result, TenantId,
 };
 use dyad_service::rpc::Client;
-use dyad_store::{EnvironmentChanged, TenantTx};
-use futures::StreamExt;
+use dyad_store::TenantTx;
 use moka::future::Cache;
 use moka::policy::EvictionPolicy;
 
-/// The longest that an old version is served when the notice of a new one is lost.
-const SERVED_LIFETIME: Duration = Duration::from_secs(3);
-/// Outlasts any lookup that began before a change.
-const CHANGE_LIFETIME: Duration = Duration::from_secs(60);
-const INLINE_QUESTIONS: u64 = 100_000;
+use crate::changes::{Answers, Changes};
+
 const DEFINITIONS_BYTES: u64 = 512 << 20;
 
 /// A definition whose actions can be found by name.
@@ -68,17 +62,15 @@ type Environment = (TenantId, EnvironmentName);
 
 pub(crate) struct Catalogue {
     registry: Client,
-    /// When each environment was last known to change. This is part of the key in `served`, so a
-    /// slow lookup from before a change cannot bring the old answer back.
-    changes: Cache<Environment, Instant>,
-    served: Cache<(Environment, Option<Instant>, Pin), Arc<Served>>,
+    changes: Arc<Changes>,
+    served: Answers<(Environment, Pin), Arc<Served>>,
     /// The same for inline questions, most of which have no environment.
-    adopted: Cache<(Environment, Option<Instant>), Option<Arc<Served>>>,
+    adopted: Answers<Environment, Option<Arc<Served>>>,
     definitions: Cache<DefinitionKey, Arc<IndexedDefinition>>,
 }
 
 impl Catalogue {
-    pub(crate) fn start(registry: Client, cache: dyad_store::Cache) -> Arc<Self> {
+    pub(crate) fn new(registry: Client, changes: Arc<Changes>) -> Self {
         let definitions = Cache::builder()
             .eviction_policy(EvictionPolicy::lru())
             .max_capacity(DEFINITIONS_BYTES)
@@ -86,13 +78,8 @@ impl Catalogue {
                 indexed.definition.approximate_bytes().min(DEFINITIONS_BYTES as usize / 2) as u32
             })
             .build();
-        let served = Cache::builder().time_to_live(SERVED_LIFETIME).build();
-        let changes = Cache::builder().time_to_live(CHANGE_LIFETIME).build();
-        let adopted =
-            Cache::builder().time_to_live(SERVED_LIFETIME).max_capacity(INLINE_QUESTIONS).build();
-        let catalogue = Arc::new(Self { registry, changes, served, adopted, definitions });
-        tokio::spawn(catalogue.clone().follow_changes(cache));
-        catalogue
+        let (served, adopted) = (Answers::new(changes.clone()), Answers::new(changes.clone()));
+        Self { registry, changes, served, adopted, definitions }
     }
 
     pub(crate) async fn resolve(
@@ -101,9 +88,7 @@ impl Catalogue {
         name: &EnvironmentName,
         pin: Pin,
     ) -> Result<(Arc<Served>, Arc<IndexedDefinition>)> {
-        let environment = (tenant, name.clone());
-        let changed = self.changes.get(&environment).await;
-        let lookup = async {
+        let lookup = || async {
             let name = name.clone();
             Ok::<_, Error>(Arc::new(if pin == Pin::default() {
                 self.registry.call(&GetServed { tenant, name }).await?
@@ -111,8 +96,7 @@ impl Catalogue {
                 self.registry.call(&GetPinned { tenant, name, pin }).await?
             }))
         };
-        let served = self.served.try_get_with((environment, changed, pin), lookup).await;
-        let served = served.map_err(Arc::unwrap_or_clone)?;
+        let served = self.served.get(((tenant, name.clone()), pin), |_| tenant, lookup).await?;
         let key = DefinitionKey { tenant, digest: served.digest };
         let definition = self.definition(key, name, served.version).await?;
         Ok((served, definition))
@@ -125,14 +109,12 @@ impl Catalogue {
         question: &Inline,
     ) -> Result<Option<(Arc<Served>, Arc<IndexedDefinition>)>> {
         let name = question.name();
-        let environment = (tenant, name.clone());
-        let changed = self.changes.get(&environment).await;
-        let lookup = async {
+        let lookup = || async {
             let found = self.registry.call(&FindServed { tenant, name: name.clone() }).await?;
             Ok::<_, Error>(found.map(Arc::new))
         };
-        let served = self.adopted.try_get_with((environment, changed), lookup).await;
-        let Some(served) = served.map_err(Arc::unwrap_or_clone)? else { return Ok(None) };
+        let served = self.adopted.get((tenant, name.clone()), |_| tenant, lookup).await?;
+        let Some(served) = served else { return Ok(None) };
         let key = DefinitionKey { tenant, digest: served.digest };
         let indexed = self.definition(key, &name, served.version).await?;
         Ok(question.is_answered_by(&indexed.definition).then_some((served, indexed)))
@@ -169,20 +151,7 @@ impl Catalogue {
         self.definitions.try_get_with(key, fetch).await.map_err(Arc::unwrap_or_clone)
     }
 
-    /// Has the next decision ask the registry. A caller who was told of a change then gets it.
-    pub(crate) async fn forget(&self, tenant: TenantId, name: &EnvironmentName) {
-        self.changes.insert((tenant, name.clone()), Instant::now()).await;
-    }
-
-    async fn follow_changes(self: Arc<Self>, cache: dyad_store::Cache) {
-        loop {
-            if let Ok(changes) = cache.changes().await {
-                let mut changes = pin!(changes);
-                while let Some(EnvironmentChanged { tenant, name }) = changes.next().await {
-                    self.forget(tenant, &name).await;
-                }
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+    pub(crate) async fn forget(&self, tenant: TenantId, _: &EnvironmentName) {
+        self.changes.notice(tenant);
     }
 }

@@ -2,6 +2,7 @@
 
 mod auth;
 mod catalogue;
+mod changes;
 mod dashboard;
 mod decide;
 mod headers;
@@ -65,7 +66,8 @@ struct Gateway {
     registry: Client,
     scoring: Client,
     keys: auth::Keys,
-    catalogue: Arc<catalogue::Catalogue>,
+    changes: Arc<changes::Changes>,
+    catalogue: catalogue::Catalogue,
     log: log::DecisionLog,
     vectors: vector_log::VectorLog,
     summing: summing::Summing,
@@ -105,9 +107,11 @@ pub async fn run(options: Options) -> Result<()> {
 pub fn start(
     Dependencies { database, cache, blobs, registry, scoring, operator_key }: Dependencies,
 ) -> Result<Router> {
+    let changes = changes::Changes::start(database.clone(), cache);
     let gateway = Gateway {
-        keys: auth::Keys::new(&operator_key, registry.clone())?,
-        catalogue: catalogue::Catalogue::start(registry.clone(), cache),
+        keys: auth::Keys::new(&operator_key, registry.clone(), changes.clone())?,
+        catalogue: catalogue::Catalogue::new(registry.clone(), changes.clone()),
+        changes,
         log: log::DecisionLog::start(database.clone()),
         vectors: vector_log::VectorLog::start(database.clone()),
         summing: summing::Summing::start(database.clone()),

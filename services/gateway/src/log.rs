@@ -1,11 +1,11 @@
 //! Writes decisions to Postgres. All that arrive during one commit share the next.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::anyhow;
 use chrono::NaiveDate;
-use dyad_domain::{DecisionId, Error, Result, TenantId};
-use dyad_store::{Database, NewDecision, TenantTx};
+use dyad_domain::{Error, Result, TenantId};
+use dyad_store::{Database, NewDecision};
 use tokio::sync::{mpsc, oneshot};
 
 const WAITING_REQUESTS: usize = 1024;
@@ -16,12 +16,6 @@ struct Entry {
     decisions: Vec<NewDecision>,
     /// Gets whether the decisions were logged.
     reply: oneshot::Sender<Result<bool>>,
-}
-
-impl Entry {
-    fn count_in(&self, ids: &HashSet<DecisionId>) -> usize {
-        self.decisions.iter().filter(|new| ids.contains(&new.decision.id)).count()
-    }
 }
 
 pub(crate) struct DecisionLog(mpsc::Sender<Entry>);
@@ -66,21 +60,21 @@ impl Writer {
                 bytes += size(&entry);
                 group.push(entry);
             }
-            let logged = self.write(group.iter().collect()).await;
+            let logged = self.write(&group).await;
             if logged.is_err() {
                 // The database may come back as a restored one, without today's partition.
                 self.partitions.clear();
             }
-            for entry in group {
-                let outcome =
-                    logged.as_ref().map(|ids| entry.count_in(ids) > 0).map_err(Error::clone);
-                entry.reply.send(outcome).ok();
+            for (index, entry) in group.into_iter().enumerate() {
+                entry
+                    .reply
+                    .send(logged.as_ref().map(|each| each[index]).map_err(Error::clone))
+                    .ok();
             }
         }
     }
 
-    /// Logs each entry whole or not at all, and returns the ids that were logged.
-    async fn write(&mut self, mut group: Vec<&Entry>) -> Result<HashSet<DecisionId>> {
+    async fn write(&mut self, group: &[Entry]) -> Result<Vec<bool>> {
         for new in group.iter().flat_map(|entry| &entry.decisions) {
             let day = new.decision.id.time().date_naive();
             if !self.partitions.contains(&day) {
@@ -88,34 +82,8 @@ impl Writer {
                 self.partitions.insert(day);
             }
         }
-        loop {
-            let (tx, logged) = self.insert(&group).await?;
-            let entries = group.len();
-            group.retain(|entry| [0, entry.decisions.len()].contains(&entry.count_in(&logged)));
-            // Otherwise the transaction is dropped, and the rest go again without the split ones.
-            if group.len() == entries {
-                if let Some(tx) = tx {
-                    tx.commit().await?;
-                }
-                return Ok(logged);
-            }
-        }
-    }
-
-    async fn insert(&self, group: &[&Entry]) -> Result<(Option<TenantTx>, HashSet<DecisionId>)> {
-        let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
-        for entry in group {
-            by_tenant.entry(entry.tenant).or_default().extend(&entry.decisions);
-        }
-        let (mut open, mut logged) = (None::<TenantTx>, HashSet::new());
-        for (tenant, decisions) in by_tenant {
-            let mut tx = match open {
-                Some(tx) => tx.switch(tenant).await?,
-                None => self.database.tenant(tenant).await?,
-            };
-            logged.extend(tx.log_decisions(&decisions).await?);
-            open = Some(tx);
-        }
-        Ok((open, logged))
+        let entries =
+            Vec::from_iter(group.iter().map(|entry| (entry.tenant, &entry.decisions[..])));
+        self.database.log(&entries).await
     }
 }

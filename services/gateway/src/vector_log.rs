@@ -1,10 +1,9 @@
 //! Keeps decided states' vectors for training. No request waits for this, and what is dropped is
 //! computed again by the job that needs it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use dyad_domain::{Result, TenantId};
+use dyad_domain::TenantId;
 use dyad_store::{Database, NewVectors};
 use tokio::sync::mpsc;
 
@@ -19,7 +18,7 @@ impl VectorLog {
         tokio::spawn(async move {
             let mut states = Vec::new();
             while receiver.recv_many(&mut states, WAITING_STATES).await > 0 {
-                if let Err(error) = write(&database, std::mem::take(&mut states)).await {
+                if let Err(error) = database.store_vectors(&std::mem::take(&mut states)).await {
                     tracing::warn!(%error, "cannot store states' vectors");
                 }
                 tokio::time::sleep(GATHERING).await;
@@ -31,15 +30,4 @@ impl VectorLog {
     pub(crate) fn offer(&self, tenant: TenantId, vectors: NewVectors) {
         self.0.try_send((tenant, vectors)).ok();
     }
-}
-
-async fn write(database: &Database, states: Vec<(TenantId, NewVectors)>) -> Result<()> {
-    let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
-    states.into_iter().for_each(|(tenant, new)| by_tenant.entry(tenant).or_default().push(new));
-    for (tenant, states) in by_tenant {
-        let mut tx = database.tenant(tenant).await?;
-        tx.store_vectors(&states).await?;
-        tx.commit().await?;
-    }
-    Ok(())
 }

@@ -32,7 +32,7 @@ pub(crate) async fn create(registry: Arc<Registry>, call: CreateKey) -> Result<b
     tx.commit().await.map(|()| created)
 }
 
-pub(crate) async fn revoke(registry: Arc<Registry>, call: RevokeKey) -> Result<Digest> {
+pub(crate) async fn revoke(registry: Arc<Registry>, call: RevokeKey) -> Result<()> {
     let mut tx = registry.database.tenant(call.tenant).await?;
     let keys = tx.lock_keys().await?;
     if keys.iter().all(|key| key.id != call.id) {
@@ -43,8 +43,8 @@ pub(crate) async fn revoke(registry: Arc<Registry>, call: RevokeKey) -> Result<D
             "This is the last key, and nobody could get in without it. Create another first.";
         return Err(Error::new(ErrorKind::Conflict, detail));
     }
-    let hash = tx.revoke_key(call.id).await?;
-    tx.commit().await.map(|()| hash)
+    tx.revoke_key(call.id).await?;
+    tx.commit().await
 }
 
 pub(crate) async fn create_link(

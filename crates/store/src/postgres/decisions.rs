@@ -1,53 +1,8 @@
-//! The decision log.
+//! Reading the decision log.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use dyad_domain::{ActionId, Decision, DecisionId, Digest, EnvironmentId, LoggedDecision, Result};
 
-use chrono::{DateTime, NaiveDate, Utc};
-use dyad_domain::{
-    ActionId, CanaryId, Decision, DecisionId, Digest, Effort, EnvironmentId, Inline,
-    LoggedDecision, Result, Source,
-};
-use serde_json::json;
-
-use super::{Database, TenantTx, failed, from_json, from_word, stored_digest, to_json};
-
-/// A decision to log. Its texts are JSON.
-pub struct NewDecision {
-    pub decision: Decision,
-    pub environment: EnvironmentId,
-    /// If it was asked inline, and has no environment yet.
-    pub question: Option<Inline>,
-    pub features: Digest,
-    pub allowed: Option<(Digest, Arc<[ActionId]>)>,
-    pub action: ActionId,
-    pub propensity: f64,
-    pub state: String,
-    pub metadata: Option<Arc<str>>,
-    pub keys: Option<DecisionKeys>,
-    pub source: Source,
-    pub state_digest: Digest,
-    pub requested_effort: Effort,
-    pub latency_ms: f32,
-    /// The model's, for the action that was taken.
-    pub probability: f64,
-    /// How much a label would be worth.
-    pub doubt: f64,
-    pub incumbent: Option<ActionId>,
-    /// The canary that this is evidence for, and whether the canary decided.
-    pub canary: Option<(CanaryId, bool)>,
-    /// The reward as given and from 0 to 1, and when it applies.
-    pub default_reward: Option<([f64; 2], DateTime<Utc>)>,
-}
-
-impl NewDecision {
-    pub fn approximate_bytes(&self) -> usize {
-        512 + self.state.len()
-            + self.metadata.as_deref().map_or(0, str::len)
-            + self.question.as_ref().map_or(0, |question| question.bytes)
-            + 64 * self.decision.probabilities.len()
-    }
-}
+use super::{TenantTx, failed, from_json, from_word, stored_digest};
 
 /// What a repeated request finds its decision by.
 #[derive(Clone, Debug)]
@@ -66,82 +21,7 @@ pub struct KeyedDecision {
     pub keys: DecisionKeys,
 }
 
-impl Database {
-    pub async fn create_log_partition(&self, day: NaiveDate) -> Result<()> {
-        let mut tx = self.begin("").await?;
-        sqlx::query!("SELECT create_decision_partition($1)", day)
-            .execute(&mut *tx)
-            .await
-            .map_err(failed)?;
-        tx.commit().await.map_err(failed)
-    }
-}
-
 impl TenantTx {
-    /// Returns the ids that were logged: all but those whose keys another decision already has.
-    pub async fn log_decisions(
-        &mut self,
-        decisions: &[&NewDecision],
-    ) -> Result<HashSet<DecisionId>> {
-        self.note_questions(decisions.iter().filter_map(|new| new.question.as_ref())).await?;
-        let mut allowed_sets = BTreeMap::new();
-        let mut rows = Vec::new();
-        for new in decisions {
-            let allowed_digest = new.allowed.as_ref().map(|(digest, ids)| {
-                allowed_sets
-                    .entry(digest.to_string())
-                    .or_insert_with(|| ids.iter().map(|id| id.0).collect::<Vec<_>>());
-                digest
-            });
-            let keys = new.keys.as_ref();
-            let (idempotency_key, request_digest) =
-                keys.and_then(|keys| keys.idempotency.clone()).unzip();
-            rows.push(json!({
-                "id": new.decision.id.0,
-                "environment_id": new.environment.0,
-                "version": new.decision.version,
-                "features": new.features,
-                "allowed_digest": allowed_digest,
-                "action_id": new.action.0,
-                "propensity": new.propensity,
-                "state": new.state,
-                "answer": to_json(&new.decision)?,
-                "metadata": new.metadata,
-                "external_id": keys.map(|keys| &keys.external_id),
-                "input_digest": keys.map(|keys| keys.input),
-                "position": keys.map(|keys| keys.position),
-                "idempotency_key": idempotency_key,
-                "request_digest": request_digest,
-                "source": new.source,
-                "state_digest": new.state_digest,
-                "requested_effort": new.requested_effort,
-                "probability": new.probability,
-                "abstain": new.decision.abstain,
-                "effort": new.decision.effort,
-                "confidence": new.decision.confidence as f32,
-                "latency_ms": new.latency_ms,
-                "doubt": new.doubt,
-                "incumbent_id": new.incumbent.map(|id| id.0),
-                "canary_id": new.canary.map(|(id, _)| id.0),
-                "by_canary": new.canary.is_some_and(|(_, decided)| decided),
-                "default_reward": new.default_reward.map(|(reward, _)| reward),
-                "default_at": new.default_reward.map(|(_, at)| at),
-            }));
-        }
-        let query = sqlx::query_file_scalar!(
-            "src/postgres/log_decisions.sql",
-            to_json(&rows)?,
-            to_json(&allowed_sets)?
-        );
-        Ok(query
-            .fetch_all(&mut *self.0)
-            .await
-            .map_err(failed)?
-            .into_iter()
-            .map(DecisionId)
-            .collect())
-    }
-
     /// The decisions that have one of the external ids, or the idempotency key.
     pub async fn keyed_decisions(
         &mut self,

@@ -69,13 +69,9 @@ impl TenantTx {
         Ok(keys.collect())
     }
 
-    /// Answers the key's hash.
-    pub async fn revoke_key(&mut self, id: KeyId) -> Result<Digest> {
-        let query = sqlx::query_scalar!(
-            "UPDATE api_keys SET revoked_at = now() WHERE id = $1 RETURNING hash",
-            id.0
-        );
-        stored_digest(query.fetch_one(&mut *self.0).await.map_err(failed)?)
+    pub async fn revoke_key(&mut self, id: KeyId) -> Result<()> {
+        let query = sqlx::query!("UPDATE api_keys SET revoked_at = now() WHERE id = $1", id.0);
+        query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }
 
     /// Answers when it expires.

@@ -4,6 +4,7 @@
 pub(crate) mod adapters;
 pub(crate) mod browse;
 pub(crate) mod canaries;
+mod changes;
 pub(crate) mod decisions;
 pub(crate) mod encodings;
 mod environments;
@@ -11,6 +12,7 @@ pub(crate) mod feedback;
 pub(crate) mod jobs;
 mod keys;
 pub(crate) mod leases;
+pub(crate) mod log;
 pub(crate) mod observations;
 mod questions;
 mod replies;
@@ -27,7 +29,10 @@ use dyad_domain::{Digest, EnvironmentName, Error, Result, TenantId};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use sqlx::postgres::PgPoolOptions;
-use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Transaction};
+
+/// Postgres takes longer than this to restart.
+const TRUSTED_IDLE: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 pub struct DatabaseOptions {
@@ -55,6 +60,16 @@ impl DatabaseOptions {
     async fn pool(&self, connections: u32) -> anyhow::Result<PgPool> {
         let options = PgPoolOptions::new()
             .max_connections(connections)
+            // A round trip for each use would cost a decision as much as its own insert.
+            .test_before_acquire(false)
+            .before_acquire(|connection, state| {
+                Box::pin(async move {
+                    if state.idle_for > TRUSTED_IDLE {
+                        connection.ping().await?;
+                    }
+                    Ok(true)
+                })
+            })
             .acquire_timeout(Duration::from_secs(5));
         options
             .connect(self.database_url.expose_secret())
@@ -94,6 +109,11 @@ impl Database {
         self.begin("SET LOCAL dyad.scheduling = 'on'").await
     }
 
+    /// Can add to any tenant's log and vectors, and sees no rows.
+    async fn logging(&self) -> Result<TenantTx> {
+        self.begin("SET LOCAL dyad.logging = 'on'").await.map(TenantTx)
+    }
+
     pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
         Ok(TenantTx(self.begin(&set_tenant(tenant)).await?))
     }
@@ -108,7 +128,7 @@ pub struct TenantTx(Transaction<'static, Postgres>);
 
 impl TenantTx {
     /// Goes on as another tenant, so that several tenants' writes can share one commit.
-    pub async fn switch(mut self, tenant: TenantId) -> Result<Self> {
+    async fn switch(mut self, tenant: TenantId) -> Result<Self> {
         sqlx::raw_sql(AssertSqlSafe(set_tenant(tenant)))
             .execute(&mut *self.0)
             .await

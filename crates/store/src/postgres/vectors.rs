@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use dyad_domain::{Digest, EnvironmentId, Result, StateVectors};
+use dyad_domain::{Digest, EnvironmentId, Result, StateVectors, TenantId};
 use half::f16;
+use half::vec::HalfFloatVecExt;
+use uuid::Uuid;
 
-use super::{TenantTx, failed, stored_digest};
+use super::{Database, TenantTx, failed, stored_digest};
 
 pub struct NewVectors {
     pub environment: EnvironmentId,
@@ -13,29 +15,48 @@ pub struct NewVectors {
     pub vectors: StateVectors,
 }
 
+impl Database {
+    pub async fn store_vectors(&self, states: &[(TenantId, NewVectors)]) -> Result<()> {
+        let mut tx = self.logging().await?;
+        tx.insert_vectors(states.iter().map(|(tenant, new)| (Some(tenant.0), new)).collect())
+            .await?;
+        tx.commit().await
+    }
+}
+
 impl TenantTx {
     pub async fn store_vectors(&mut self, states: &[NewVectors]) -> Result<()> {
-        let mut columns: (Vec<_>, Vec<_>, Vec<_>, Vec<Vec<u8>>) = Default::default();
-        for NewVectors { environment, state, vectors } in states {
+        self.insert_vectors(states.iter().map(|new| (None, new)).collect()).await
+    }
+
+    /// Each with its tenant, unless that is this transaction's.
+    async fn insert_vectors(&mut self, states: Vec<(Option<Uuid>, &NewVectors)>) -> Result<()> {
+        let mut columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<Vec<u8>>) = Default::default();
+        for (tenant, NewVectors { environment, state, vectors }) in states {
             for (block, vector) in &vectors.0 {
-                let bytes = vector.0.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes());
+                let halves = Vec::<f16>::from_f32_slice(&vector.0);
+                let bytes = halves.into_iter().flat_map(f16::to_le_bytes).collect();
                 columns.extend([(
+                    tenant,
                     environment.0,
                     state.to_string(),
                     block.to_string(),
-                    bytes.collect(),
+                    bytes,
                 )]);
             }
         }
         // In one order, so that writers of the same states cannot deadlock.
         let query = sqlx::query!(
-            "INSERT INTO state_vectors (environment_id, state_digest, block, vector)
-             SELECT * FROM unnest($1::uuid[], $2::text[], $3::text[], $4::bytea[]) ORDER BY 1, 2, 3
-             ON CONFLICT DO NOTHING",
-            &columns.0,
+            "INSERT INTO state_vectors (tenant_id, environment_id, state_digest, block, vector)
+             SELECT coalesce(tenant, current_tenant()), environment, state, block, vector
+             FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[])
+                 AS new (tenant, environment, state, block, vector)
+             ORDER BY 1, 2, 3, 4 ON CONFLICT DO NOTHING",
+            &columns.0 as &[Option<Uuid>],
             &columns.1,
             &columns.2,
             &columns.3,
+            &columns.4,
         );
         query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }

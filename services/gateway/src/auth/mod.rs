@@ -3,7 +3,6 @@
 mod session;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
@@ -12,14 +11,11 @@ use dyad_domain::calls::FindKey;
 use dyad_domain::{Digest, Error, ErrorKind, KeyHolder, Result, TenantId, hash_key};
 use dyad_service::Problem;
 use dyad_service::rpc::Client;
-use moka::future::Cache;
 use secrecy::SecretString;
 pub(crate) use session::{Browser, Session, Sessions};
 
 use crate::Gateway;
-
-/// How long a key is trusted without asking the registry again.
-const KEY_LIFETIME: Duration = Duration::from_secs(4);
+use crate::changes::{Answers, Changes};
 
 /// The caller holds one of this tenant's API keys, or signed in with one.
 pub(crate) struct Tenant(pub(crate) TenantId);
@@ -41,7 +37,7 @@ enum Caller {
 
 pub(crate) struct Keys {
     operator: Digest,
-    holders: Cache<Digest, KeyHolder>,
+    holders: Answers<Digest, KeyHolder>,
     registry: Client,
     pub(crate) sessions: Sessions,
 }
@@ -51,22 +47,22 @@ pub(crate) fn unauthenticated(detail: &str) -> Error {
 }
 
 impl Keys {
-    pub(crate) fn new(operator_key: &SecretString, registry: Client) -> anyhow::Result<Self> {
-        let holders = Cache::builder().time_to_live(KEY_LIFETIME).build();
+    pub(crate) fn new(
+        operator_key: &SecretString,
+        registry: Client,
+        changes: Arc<Changes>,
+    ) -> anyhow::Result<Self> {
+        let holders = Answers::new(changes);
         let sessions = Sessions::new(operator_key)?;
         Ok(Self { operator: hash_key(operator_key), holders, registry, sessions })
     }
 
     pub(crate) async fn holder(&self, key_hash: Digest) -> Result<KeyHolder> {
-        let lookup = async {
+        let lookup = || async {
             let found = self.registry.call(&FindKey { key_hash }).await?;
             found.ok_or_else(|| unauthenticated("This key is not known, or was revoked."))
         };
-        self.holders.try_get_with(key_hash, lookup).await.map_err(Arc::unwrap_or_clone)
-    }
-
-    pub(crate) async fn forget(&self, key_hash: Digest) {
-        self.holders.invalidate(&key_hash).await;
+        self.holders.get(key_hash, |holder| holder.tenant, lookup).await
     }
 
     async fn identify(&self, request: &Parts) -> Result<Caller> {

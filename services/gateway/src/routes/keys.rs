@@ -80,6 +80,7 @@ pub(super) async fn revoke_key(
 ) -> Result<StatusCode, Problem> {
     let id =
         id.parse().map_err(|_| Error::new(ErrorKind::NotFound, "There is no key with this id."))?;
-    gateway.keys.forget(gateway.registry.call(&RevokeKey { tenant, id }).await?).await;
+    gateway.registry.call(&RevokeKey { tenant, id }).await?;
+    gateway.changes.notice(tenant);
     Ok(StatusCode::NO_CONTENT)
 }
