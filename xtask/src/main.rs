@@ -1,5 +1,6 @@
 //! Sets up, builds, runs and tests Dyad.
 
+mod dashboard;
 mod gpu_check;
 mod tools;
 
@@ -18,7 +19,7 @@ const BUILD: [&str; 2] = ["--release", "--workspace"];
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install libtorch, PostgreSQL and Redis into `.tools/`
+    /// Install libtorch, PostgreSQL, Redis and Node into `.tools/`, and build the dashboard
     Setup,
     /// Build `dyad` and run it with these arguments (`up` if there are none)
     Run {
@@ -44,6 +45,7 @@ fn main() -> Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(root);
     tools::RUNTIME.install(root)?;
+    dashboard::build(&sh)?;
     let build_dyad = || cmd!(sh, "cargo build {BUILD...} --bin dyad").quiet().run();
     let dyad = root
         .join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
@@ -94,15 +96,15 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
     for weights in ["small", "real"] {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
-    Ok(cmd!(sh, "cargo test {BUILD...}").run()?)
+    cmd!(sh, "cargo test {BUILD...}").run()?;
+    dashboard::test(sh)
 }
 
 /// Also installs the packages that `tests/sdks.rs` runs.
 fn check_typescript(sh: &Shell) -> Result<()> {
-    let node = tools::NODE.install(&sh.current_dir())?.join("bin");
-    // These programs are scripts that look for `node` on the path.
-    let _path = sh.push_env("PATH", format!("{}:{}", node.display(), sh.var("PATH")?));
-    cmd!(sh, "{node}/npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier").run()?;
+    let (sh, install) = (dashboard::node_shell(sh, ".")?, dashboard::NPM_CI);
+    cmd!(sh, "npm run --prefix frontend check").run()?;
+    cmd!(sh, "npm {install...}").run()?;
     cmd!(sh, "node_modules/.bin/tsc --noEmit").run()?;
     Ok(cmd!(sh, "node_modules/.bin/oxlint --deny-warnings examples tests/clients").run()?)
 }

@@ -30,7 +30,7 @@ pub const PYTHON: Toolset = Toolset {
     packages: &["python=3.12", "pytorch=2.13.0=cpu_*", "transformers=5", "ruff", "mypy", "pip"],
 };
 
-/// What the JavaScript SDKs need. It runs TypeScript as it is.
+/// What the dashboard and the JavaScript SDKs need. It runs TypeScript as it is.
 pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=24"] };
 
 impl Toolset {
