@@ -6,6 +6,7 @@ from pathlib import Path
 import accuracy
 import job_speed
 import labels
+import pages
 import questions
 import retrieval
 import rewards
@@ -25,6 +26,7 @@ OTHERS = {
     "noisy-rewards": rewards.noisy,
     "curves": vowpal.curves,
     "estimates": vowpal.estimates,
+    "page-speed": pages.measure,
     "job-speed": job_speed.measure,
 }
 

@@ -38,7 +38,7 @@ class Server:
 
     def send(self, method: str, path: str, body: object = None, key: str = "api_key") -> bytes:
         headers = {"Authorization": f"Bearer {self.keys[key]}"}
-        content = None if body is None else json.dumps(body).encode()
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         self.connection.request(method, path, content, headers)
         response = self.connection.getresponse()
         answer = response.read()
