@@ -20,7 +20,11 @@ test("columns are mapped by hand, and new and empty answers are asked about", as
   await button(page, "Import examples").click();
 
   await expect(page.getByText("Imported 2 examples. Left out 1 row.")).toBeVisible();
-  await expect(page.getByRole("row", { name: "A quote" })).toContainText("dahlia");
+  const examples = (await api.examples("mapped")).map(({ state, action }) => [state, action]);
+  expect(Object.fromEntries(examples)).toEqual({
+    "A refund, please": "amber",
+    "A quote": "dahlia",
+  });
 });
 
 test("an MCP tool list becomes an environment", async ({ page, api }) => {
@@ -31,7 +35,7 @@ test("an MCP tool list becomes an environment", async ({ page, api }) => {
   ];
   await page.goto("/new?from=actions");
   await chooseFile(page, "actions", "assistant.json", JSON.stringify({ tools }));
-  await expect(page.getByRole("heading", { name: "Found 2 actions" })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "Read 2 rows" })).toBeVisible();
   await button(page, "Create environment").click();
   await expect(page).toHaveURL("/environments/assistant");
   expect((await api.read("assistant")).actions[0]).toMatchObject({

@@ -17,9 +17,7 @@ test("from a spreadsheet to a promoted router, and back", async ({ page, server,
   await test.step("import a CSV file", async () => {
     await page.getByRole("link", { name: "New environment" }).click();
     await chooseFile(page, "examples", "Tickets.csv", TICKETS_CSV);
-    await expect(
-      page.getByRole("heading", { name: `Found ${TICKETS.length} examples` }),
-    ).toBeVisible();
+    await expect(page.getByRole("heading", { name: `Read ${TICKETS.length} rows` })).toBeVisible();
     await button(page, "Create environment").click();
     await expect(page.getByText(`Dyad has ${TICKETS.length} examples.`)).toBeVisible();
   });
@@ -32,7 +30,7 @@ test("from a spreadsheet to a promoted router, and back", async ({ page, server,
       page.getByRole("list", { name: "Probabilities" }).getByRole("listitem"),
     ).toHaveCount(3);
     await expect(page.getByRole("region", { name: "Similar examples" })).toContainText("cedar");
-    await button(page, "Right answer: cedar").click();
+    await button(page, "Mark right: cedar").click();
     await expect(page.getByText("Saved: cedar is right.")).toBeVisible();
   });
 

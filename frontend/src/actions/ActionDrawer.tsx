@@ -76,7 +76,7 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
             label="Name"
             description="Dyad answers with this. What it has learned survives a rename."
             data-autofocus
-            disabled={kind === "noul"}
+            readOnly={kind === "noul"}
             value={name}
             onChange={setName}
             error={taken && "Another action has this name."}

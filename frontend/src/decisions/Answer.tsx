@@ -35,13 +35,14 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
         size="compact-sm"
         fz="xs"
         variant={label === name ? "filled" : "default"}
-        aria-label={`Right answer: ${name}`}
+        aria-label={`Mark right: ${name}`}
         aria-pressed={label === name}
-        leftSection={<Check size={14} />}
+        w={86}
+        leftSection={label === name && <Check size={14} />}
         disabled={labelling.isPending}
         onClick={() => mark(name)}
       >
-        Right
+        {label === name ? "Right" : "Mark right"}
       </Button>
     ),
   }));
@@ -56,7 +57,9 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
           <Badge color="gray">{percent(decision.confidence)} confidence</Badge>
           <Badge color="gray">{decision.effort === "fast" ? "Fast" : "Standard"} effort</Badge>
           {milliseconds != null && <Badge color="gray">{duration(milliseconds)}</Badge>}
-          {decision.score != null && <Badge color="gray">Score {number(decision.score)}</Badge>}
+          {decision.score != null && (
+            <Badge color="gray">Score {number(decision.score)}, counted from 0</Badge>
+          )}
           {decision.explored && <Badge color="yellow">Tried at random</Badge>}
           {decision.hurried && <Badge color="yellow">Hurried by a deadline</Badge>}
           {decision.truncated && <Badge color="yellow">Read only the beginning</Badge>}
@@ -84,6 +87,8 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
         <Button
           size="xs"
           ml="auto"
+          w={86}
+          px={0}
           variant={label === null ? "filled" : "default"}
           aria-pressed={label === null}
           onClick={() => mark(null)}

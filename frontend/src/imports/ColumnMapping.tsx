@@ -25,8 +25,8 @@ export function ColumnMapping({ kind, preview, reading, onChange }: Props) {
       allowDeselect={optional}
       clearable={optional}
       clearButtonProps={{ "aria-label": "Clear" }}
-      value={current[field] ?? null}
-      onChange={(column) => onChange({ ...current, [field]: column ?? undefined })}
+      value={current[field] || null}
+      onChange={(column) => onChange({ ...current, [field]: column ?? "" })}
     />
   );
   const several = (field: "state" | "examples", label: string) => (

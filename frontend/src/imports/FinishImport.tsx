@@ -10,22 +10,12 @@ import { pathTo } from "../environments/current";
 import { isEnvironmentName, nameFromFile, NameInput, nameTaken } from "../environments/NameInput";
 import { Failure } from "../ui/Failure";
 import { count } from "../ui/format";
-import {
-  importActions,
-  importExamples,
-  type Kind,
-  type Preview,
-  type Reading,
-  type Rules,
-} from "./requests";
-import { RuleFields } from "./RuleFields";
+import { importActions, importExamples, type Kind, type Upload } from "./requests";
 
 interface Props {
   kind: Kind;
   environment: Environment | undefined;
-  file: File;
-  reading: Reading;
-  preview: Preview;
+  upload: Upload;
   ready: boolean;
 }
 
@@ -39,24 +29,19 @@ async function checkFree(name: string) {
   if (existing) throw nameTaken(name);
 }
 
-export function FinishImport({ kind, environment, file, reading, preview, ready }: Props) {
+export function FinishImport({ kind, environment, upload, ready }: Props) {
   const navigate = useNavigate();
-  const [name, setName] = useState(environment?.name ?? nameFromFile(file));
-  const [rules, setRules] = useState<Rules>({
-    add_actions: !environment,
-    blank: "skip",
-    mode: "merge",
-  });
+  const [name, setName] = useState(environment?.name ?? nameFromFile(upload.file));
 
   async function addExamples() {
     if (!environment) await checkFree(name);
-    const { imported, skipped } = await importExamples(name, file, reading, rules);
+    const { imported, skipped } = await importExamples(name, upload);
     const leftOut = skipped ? ` Left out ${count(skipped, "row")}.` : "";
     return `Imported ${count(imported, "example")}.${leftOut}`;
   }
 
   async function addActions() {
-    await importActions(name, file, reading, rules, environment?.version).catch(
+    const { actions } = await importActions(name, upload, environment?.version).catch(
       (error: unknown) => {
         if (!hasStatus(error, 412)) throw error;
         if (!environment) throw nameTaken(name);
@@ -66,7 +51,7 @@ export function FinishImport({ kind, environment, file, reading, preview, ready 
         );
       },
     );
-    return `Imported ${count(preview.rows, "action")}.`;
+    return `Imported. ${name} has ${count(actions.length, "action")}.`;
   }
 
   const importing = useMutation({
@@ -82,13 +67,6 @@ export function FinishImport({ kind, environment, file, reading, preview, ready 
     <Card>
       <Stack>
         {!environment && <NameInput value={name} onChange={setName} />}
-        <RuleFields
-          kind={kind}
-          isNew={!environment}
-          preview={preview}
-          rules={rules}
-          onChange={setRules}
-        />
         <Failure title="Nothing was imported" error={importing.error} />
         <Button
           mr="auto"

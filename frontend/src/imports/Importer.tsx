@@ -3,14 +3,16 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useId, useState } from "react";
 import type { Environment } from "../api/environments";
 import { Failure } from "../ui/Failure";
-import { Loading } from "../ui/Loaded";
+import { Loaded } from "../ui/Loaded";
 import { Panel } from "../ui/Panel";
 import { ColumnMapping } from "./ColumnMapping";
 import { FileDrop } from "./FileDrop";
 import { FinishImport } from "./FinishImport";
 import { LayoutFields } from "./LayoutFields";
+import { obstacle } from "./obstacle";
 import { ReadRows } from "./ReadRows";
-import { preview, type Kind, type Reading } from "./requests";
+import { preview, type Kind, type Reading, type Rules } from "./requests";
+import { RuleFields } from "./RuleFields";
 import { SampleTable } from "./SampleTable";
 
 interface Props {
@@ -32,15 +34,19 @@ function FileImport({
   onCancel,
 }: Props & { file: File; onCancel: () => void }) {
   const [reading, setReading] = useState<Reading>({});
+  const [rules, setRules] = useState<Rules>(
+    kind === "examples" ? { add_actions: !environment, blank: "skip" } : { mode: "merge" },
+  );
+  const upload = { file, reading, rules };
   const query = useQuery({
-    queryKey: ["preview", useId(), reading],
-    queryFn: () => preview(kind, file, reading, environment?.name),
+    queryKey: ["preview", useId(), reading, rules],
+    queryFn: () => preview(kind, upload, environment?.name),
     placeholderData: keepPreviousData,
     staleTime: Infinity,
     gcTime: 0,
   });
   const found = query.data;
-  const problem = query.error ?? (found?.problem && { message: found.problem.detail });
+  const message = found && obstacle(found, reading);
   return (
     <Stack gap="lg">
       <Panel
@@ -52,29 +58,40 @@ function FileImport({
           </Button>
         }
       >
-        {query.isPending && <Loading />}
-        {found && found.columns.length > 0 && (
-          <>
-            <SampleTable preview={found} />
-            <ColumnMapping kind={kind} preview={found} reading={reading} onChange={setReading} />
-          </>
-        )}
-        {!query.isPending && (
-          <LayoutFields preview={found} reading={reading} onChange={setReading} />
-        )}
-        <Failure title="This cannot be imported yet" error={problem} />
+        <Loaded query={query}>
+          {(found) => (
+            <>
+              {found.columns.length > 0 && (
+                <>
+                  <SampleTable preview={found} />
+                  <ColumnMapping
+                    kind={kind}
+                    preview={found}
+                    reading={reading}
+                    onChange={setReading}
+                  />
+                </>
+              )}
+              <LayoutFields preview={found} reading={reading} onChange={setReading} />
+              <RuleFields
+                kind={kind}
+                isNew={!environment}
+                preview={found}
+                rules={rules}
+                onChange={setRules}
+              />
+              <Failure title="This cannot be imported yet" error={message ? { message } : null} />
+            </>
+          )}
+        </Loaded>
       </Panel>
-      {found && !problem && <ReadRows kind={kind} preview={found} />}
-      {found && (
-        <FinishImport
-          kind={kind}
-          environment={environment}
-          file={file}
-          reading={reading}
-          preview={found}
-          ready={!problem && !query.isFetching}
-        />
-      )}
+      {found && !message && <ReadRows kind={kind} preview={found} />}
+      <FinishImport
+        kind={kind}
+        environment={environment}
+        upload={upload}
+        ready={query.isSuccess && !query.isFetching && !message}
+      />
     </Stack>
   );
 }

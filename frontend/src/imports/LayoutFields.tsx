@@ -18,7 +18,7 @@ const ENCODINGS: Record<string, string> = {
 };
 
 interface Props {
-  preview: Preview | undefined;
+  preview: Preview;
   reading: Reading;
   onChange: (reading: Reading) => void;
 }
@@ -27,9 +27,15 @@ interface Props {
 export function LayoutFields({ preview, reading, onChange }: Props) {
   const [asked, setAsked] = useState(false);
   const { sheet, header_row, encoding } = reading;
-  const sheets = preview?.sheets ?? [];
+  const { sheets, problem, format } = preview;
+  // With several tables in a workbook, the sheet on show is only the first.
+  const shownSheet = problem?.field === "sheet" ? null : preview.sheet;
+  const suspect =
+    problem &&
+    (format === null || ["state", "action", "name", "header_row"].includes(problem.field ?? ""));
+  if (format && preview.header_row === null && !encoding) return null;
   const changed = (sheet ?? header_row ?? encoding) !== undefined;
-  if (!asked && !changed && preview && !preview.problem && sheets.length < 2) {
+  if (!asked && !changed && !suspect && sheets.length < 2) {
     return (
       <Anchor component="button" size="sm" mr="auto" onClick={() => setAsked(true)}>
         Wrong headings or garbled letters?
@@ -42,7 +48,7 @@ export function LayoutFields({ preview, reading, onChange }: Props) {
         <NativeSelect
           label="Sheet"
           data={[{ value: "", label: "Choose a sheet", disabled: true }, ...sheets]}
-          value={sheet ?? preview?.sheet ?? ""}
+          value={sheet ?? shownSheet ?? ""}
           onChange={(event) => onChange({ sheet: event.currentTarget.value })}
         />
       ) : (
@@ -55,7 +61,7 @@ export function LayoutFields({ preview, reading, onChange }: Props) {
       )}
       <NumberInput
         label="Row with the headings (0 for none)"
-        placeholder={String(preview?.header_row ?? "")}
+        placeholder={String(preview.header_row ?? "")}
         allowDecimal={false}
         allowNegative={false}
         value={header_row ?? ""}

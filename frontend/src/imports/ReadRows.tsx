@@ -4,15 +4,15 @@ import { count, number } from "../ui/format";
 import { Panel } from "../ui/Panel";
 import type { Kind, Preview } from "./requests";
 
-const LISTED_LABELS = 24;
-const LISTED_ROWS = 4;
+const LISTED_LABELS = 12;
+const LISTED_ROWS = 3;
 
 /** The file as the import would store it. */
 export function ReadRows({ kind, preview }: { kind: Kind; preview: Preview }) {
   const { rows, labels, examples, actions } = preview;
   if (kind === "actions") {
     return (
-      <Panel title={`Found ${count(rows, "action")}`} hint="These are the first.">
+      <Panel title={`Read ${count(rows, "row")}`} hint="These are the first actions.">
         <Table layout="fixed">
           <Table.Tbody>
             {actions.slice(0, LISTED_ROWS).map(({ name, description, examples }) => (
@@ -37,7 +37,7 @@ export function ReadRows({ kind, preview }: { kind: Kind; preview: Preview }) {
   }
   return (
     <Panel
-      title={`Found ${count(rows, "example")}`}
+      title={`Read ${count(rows, "row")}`}
       hint="The answers in the file, and how often each occurs."
     >
       <Group gap={6}>
@@ -49,7 +49,7 @@ export function ReadRows({ kind, preview }: { kind: Kind; preview: Preview }) {
             fw={500}
             rightSection={<b>{number(rows)}</b>}
           >
-            {name ?? "(empty)"}
+            {name ?? "(no answer)"}
           </Badge>
         ))}
         {labels.length > LISTED_LABELS && (

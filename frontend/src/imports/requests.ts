@@ -1,18 +1,13 @@
-import { answer, api } from "../api/client";
+import { answer, api, type Schemas } from "../api/client";
 import { onlyOver } from "../api/environments";
 
 export type Kind = "examples" | "actions";
-export type Preview = Awaited<ReturnType<typeof preview>>;
+export type Preview = Schemas["ImportPreview"];
 
 /** Which column holds what. */
-export interface Mapping {
-  state?: string[];
-  action?: string;
-  name?: string;
-  description?: string;
-  examples?: string[];
-  parameters?: string;
-}
+export type Mapping = {
+  [Field in keyof Schemas["Mapping"]]?: NonNullable<Schemas["Mapping"][Field]>;
+};
 
 /** How to read a file. The server works out whatever is left out. */
 export interface Reading extends Mapping {
@@ -21,46 +16,47 @@ export interface Reading extends Mapping {
   encoding?: string;
 }
 
+/** What to do with what was read. The first two are for examples, and the last for actions. */
 export interface Rules {
-  add_actions: boolean;
-  blank: "none" | "skip";
-  mode: "merge" | "replace";
+  add_actions?: boolean;
+  blank?: "none" | "skip";
+  mode?: "merge" | "replace";
 }
 
-/** The generated types know only the JSON form of these bodies. */
-function raw(file: File) {
-  return { body: file as never, bodySerializer: () => file };
+export interface Upload {
+  file: File;
+  reading: Reading;
+  rules: Rules;
 }
 
-const BYTES = { "Content-Type": "application/octet-stream" };
-
-export function preview(kind: Kind, file: File, reading: Reading, environment?: string) {
-  const query = { kind, environment, file_name: file.name, ...reading };
-  return answer(
-    api.POST("/v1/imports/preview", { params: { query }, headers: BYTES, ...raw(file) }),
-  );
+function queryOf({ file, reading, rules }: Upload) {
+  // Leaving `examples` out would ask the server to guess. An empty name says that there is none.
+  const examples = reading.examples?.length === 0 ? [""] : reading.examples;
+  return { file_name: file.name, ...reading, examples, ...rules };
 }
 
-export function importExamples(name: string, file: File, reading: Reading, rules: Rules) {
-  const query = {
-    file_name: file.name,
-    ...reading,
-    add_actions: rules.add_actions,
-    blank: rules.blank,
+function bodyOf({ file }: Upload, headers: object = {}) {
+  return {
+    // The generated types have no name for a `File`.
+    body: file as never,
+    bodySerializer: () => file,
+    headers: { "Content-Type": "application/octet-stream", ...headers },
   };
-  const request = { params: { path: { name }, query }, headers: BYTES, ...raw(file) };
-  return answer(api.POST("/v1/environments/{name}/examples", request));
 }
 
-export function importActions(
-  name: string,
-  file: File,
-  reading: Reading,
-  { mode }: Rules,
-  version?: number,
-) {
-  const query = { file_name: file.name, ...reading, mode };
-  const headers = { ...BYTES, ...onlyOver(version) };
-  const request = { params: { path: { name }, query }, headers, ...raw(file) };
-  return answer(api.POST("/v1/environments/{name}/actions", request));
+export function preview(kind: Kind, upload: Upload, environment?: string) {
+  const params = { query: { kind, environment, ...queryOf(upload) } };
+  return answer(api.POST("/v1/imports/preview", { params, ...bodyOf(upload) }));
+}
+
+export function importExamples(name: string, upload: Upload) {
+  const params = { path: { name }, query: queryOf(upload) };
+  return answer(api.POST("/v1/environments/{name}/examples", { params, ...bodyOf(upload) }));
+}
+
+export function importActions(name: string, upload: Upload, version?: number) {
+  const params = { path: { name }, query: queryOf(upload) };
+  return answer(
+    api.POST("/v1/environments/{name}/actions", { params, ...bodyOf(upload, onlyOver(version)) }),
+  );
 }

@@ -20,7 +20,7 @@ export function Report({ report }: { report: Schemas["Report"] }) {
       <SimpleGrid cols={{ base: 1, md: 2 }} spacing="lg">
         <Chart
           title="Accuracy against abstention"
-          hint="The more of its doubts Dyad leaves to a person, the more of the rest it gets right."
+          hint="How much of the rest is right when doubts go to a person. The estimate is cautious where few examples remain."
           data={precision
             .map((point) => ({ abstained: 1 - point.coverage, accuracy: point.precision }))
             .reverse()}

@@ -63,7 +63,7 @@ export function Chart(props: Props) {
             interval: "equidistantPreserveStart",
             ...(xRange && { type: "number", domain: xRange }),
           }}
-          yAxisProps={{ domain: yRange, width: 56, allowDecimals: !props.wholeNumbers }}
+          yAxisProps={{ domain: yRange, width: 64, allowDecimals: !props.wholeNumbers }}
           tooltipProps={{ labelFormatter: (x) => typeof x === "number" && formatX(x) }}
           composedChartProps={{
             title,
