@@ -39,6 +39,6 @@ fn gelu<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     const TERMS: [f32; 6] = [1.061_405_4, -1.453_152, 1.421_413_8, -0.284_496_72, 0.254_829_6, 0.0];
     let z = x.abs() * std::f32::consts::FRAC_1_SQRT_2;
     let t = f32x16::splat(simd, 1.0) / z.mul_add_precise(0.327_591_1, 1.0);
-    let tail = polynomial(simd, t, TERMS.map(|term| term / 2.0)) * exp(simd, -z * z);
+    let tail = polynomial(simd, t, TERMS) * exp(simd, -z * z) * 0.5;
     (-x.abs()).mul_add_precise(tail, x.max(0.0))
 }

@@ -67,7 +67,7 @@ proptest! {
 
     #[test]
     fn int8_is_close_and_the_same_on_every_route_and_in_every_batch(
-        seed: u64, height in 1..210usize, blocks in 1..35usize, outputs in 8..100usize,
+        seed: u64, height in 1..330usize, blocks in 1..35usize, outputs in 8..100usize,
     ) {
         let rng = &mut StdRng::seed_from_u64(seed);
         let x = random(rng, height, 32 * blocks, 3.0);

@@ -144,13 +144,8 @@ fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &
             }
             start += run.tokens;
         }
-        let mut shares = [0.0; QUERIES];
-        for (query, weights) in
-            scratch.weights.chunks_exact_mut(stride).enumerate().take(rows.end - first)
-        {
-            shares[query] =
-                exponentiate(simd, weights, visible(block[query]), (size as f32).sqrt().recip());
-        }
+        let scale = (size as f32).sqrt().recip();
+        let shares = exponentiate(simd, &mut scratch.weights, block.map(visible), scale);
         for part in 0..size / SPAN {
             let (mut sums, mut start) = ([[f32x16::splat(simd, 0.0); 2]; QUERIES], 0);
             for run in &runs {
@@ -192,22 +187,43 @@ fn combine<S: Simd, const QUERIES: usize>(
     sums
 }
 
-/// Turns the first `shown` scores into weights, and the 16 after them into zeros. Returns what the
-/// weights must be multiplied by to sum to 1.
+/// Turns each query's first `shown` scores into weights, and those that only later queries see
+/// into zeros. Returns what the weights must be multiplied by to sum to 1.
 #[inline(always)]
-fn exponentiate<S: Simd>(simd: S, scores: &mut [f32], shown: usize, scale: f32) -> f32 {
-    scores[shown..][..LANES].fill(f32::MIN);
-    let chunks = &mut scores.as_chunks_mut().0[..shown.div_ceil(LANES)];
-    let (mut most, mut total) = (f32x16::splat(simd, f32::MIN), f32x16::splat(simd, 0.0));
-    for chunk in chunks.iter() {
-        most = most.max(load(simd, chunk));
+fn exponentiate<S: Simd, const QUERIES: usize>(
+    simd: S,
+    scores: &mut [f32],
+    shown: [usize; QUERIES],
+    scale: f32,
+) -> [f32; QUERIES] {
+    let (scores, chunks) = (scores.as_chunks_mut().0, shown[QUERIES - 1].div_ceil(LANES));
+    let stride = scores.len() / QUERIES;
+    let lanes = f32x16::from_fn(simd, |lane| lane as f32);
+    let [lowest, zero] = [f32x16::splat(simd, f32::MIN), f32x16::splat(simd, 0.0)];
+    let (mut tops, mut totals) = ([lowest; QUERIES], [zero; QUERIES]);
+    // Queries go in the inner loops, so that their long chains of steps overlap.
+    for chunk in 0..chunks {
+        for query in 0..QUERIES {
+            let is_shown = (lanes + (chunk * LANES) as f32).simd_lt(shown[query] as f32);
+            let own = load(simd, &scores[query * stride + chunk]);
+            tops[query] = tops[query].max(is_shown.select(own, lowest));
+        }
     }
-    let top = most.reduce_max();
-    for chunk in chunks {
-        let weights = exp(simd, (load(simd, chunk) - top) * scale);
-        total += weights;
-        *chunk = weights.to_array();
+    for top in &mut tops {
+        *top = f32x16::splat(simd, top.reduce_max());
     }
-    scores[shown..][..LANES].fill(0.0);
-    sum_lanes(total).recip()
+    for chunk in 0..chunks {
+        for query in 0..QUERIES {
+            let is_shown = (lanes + (chunk * LANES) as f32).simd_lt(shown[query] as f32);
+            let own = &mut scores[query * stride + chunk];
+            let weights = is_shown.select(exp(simd, (load(simd, own) - tops[query]) * scale), zero);
+            totals[query] += weights;
+            *own = weights.to_array();
+        }
+    }
+    let mut shares = [0.0; QUERIES];
+    for (share, total) in shares.iter_mut().zip(totals) {
+        *share = sum_lanes(total).recip();
+    }
+    shares
 }

@@ -20,6 +20,8 @@ pub use routes::Route;
 
 /// Panels of 16 outputs come in pairs, because the widest route works on two at once.
 const PANEL_PAIR: usize = 2 * LANES;
+/// Every task reads all of these, so they have to stay in the cache.
+const ROWS_AT_ONCE: usize = 288;
 const MULTIPLICATIONS_PER_TASK: usize = 256 * 1024;
 
 /// Four consecutive weights for each of 16 outputs: the operand of one dot-product instruction.
@@ -121,13 +123,16 @@ impl Int8Linear {
 
     fn multiply(&self, x: &Matrix, route: Route, output: &Shared<f32>, adds: bool) {
         assert_eq!(x.width(), self.inputs, "the input has the wrong width");
-        let rows = &QuantisedRows::new(x, self.group);
-        let pair_cost = PANEL_PAIR * self.inputs * x.height().max(1);
-        (0..self.bias.len() / 2)
-            .into_par_iter()
-            .with_min_len(MULTIPLICATIONS_PER_TASK.div_ceil(pair_cost))
-            .for_each(|pair| {
-                route.multiply(&product::Task { layer: self, rows, pair, output, adds })
-            });
+        let passes = x.height().div_ceil(ROWS_AT_ONCE).max(1);
+        let height = x.height().div_ceil(passes).max(1);
+        for first in (0..x.height()).step_by(height) {
+            let rows = &QuantisedRows::new(x, first..x.height().min(first + height), self.group);
+            (0..self.bias.len() / 2)
+                .into_par_iter()
+                .with_min_len(MULTIPLICATIONS_PER_TASK.div_ceil(PANEL_PAIR * self.inputs * height))
+                .for_each(|pair| {
+                    route.multiply(&product::Task { layer: self, rows, pair, output, adds })
+                });
+        }
     }
 }

@@ -36,7 +36,7 @@ impl Task<'_> {
     #[inline(always)]
     pub(super) unsafe fn run<S: Sums, const ROWS: usize, const PANELS: usize>(&self) {
         let Int8Linear { inputs, group, weights, bias, activation, .. } = self.layer;
-        let (height, groups, steps) = (self.rows.height, inputs / group, group / 4);
+        let (height, groups, steps) = (self.rows.range.len(), inputs / group, group / 4);
         let mut space = [const { MaybeUninit::<Pair>::uninit() }; ROW_BLOCK];
         for first in (0..height).step_by(ROW_BLOCK) {
             let totals = &mut space[..ROW_BLOCK.min(height - first)];
@@ -65,7 +65,7 @@ impl Task<'_> {
                 }
             }
             activate(*activation, totals);
-            self.store(first, totals);
+            self.store(self.rows.range.start + first, totals);
         }
     }
 

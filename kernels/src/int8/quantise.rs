@@ -3,6 +3,9 @@
 
 #![expect(unsafe_code, reason = "threads fill one buffer")]
 
+use std::iter::StepBy;
+use std::ops::{Range, RangeFrom};
+
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
@@ -40,31 +43,36 @@ pub(super) struct Group {
 }
 
 pub(super) struct QuantisedRows {
-    pub(super) height: usize,
+    /// Of the input.
+    pub(super) range: Range<usize>,
     /// `[group][row]`
     pub(super) groups: Vec<Group>,
 }
 
 impl QuantisedRows {
-    pub(super) fn new(x: &Matrix, group: usize) -> Self {
+    pub(super) fn new(x: &Matrix, range: Range<usize>, group: usize) -> Self {
         let fill = |out: &Shared<Group>| {
-            let rows = (0..x.height()).into_par_iter().with_min_len(rows_per_task(x.width()));
-            rows.for_each(|row| quantise_row(x, row, group, out));
+            let rows = (0..range.len()).into_par_iter().with_min_len(rows_per_task(x.width()));
+            rows.for_each(|row| {
+                quantise_row(x.row(range.start + row), group, (row..).step_by(range.len()), out)
+            });
         };
         // SAFETY: each row writes all its groups.
-        let groups = unsafe { Shared::filled(x.values().len() / group, fill) };
-        Self { height: x.height(), groups }
+        let groups = unsafe { Shared::filled(range.len() * x.width() / group, fill) };
+        Self { range, groups }
     }
 }
 
+type Places = StepBy<RangeFrom<usize>>;
+
 vectorised! {
-    fn quantise_row(simd, x: &Matrix, row: usize, group: usize, out: &Shared<Group>) {
+    fn quantise_row(simd, row: &[f32], group: usize, places: Places, out: &Shared<Group>) {
         // With the size as a constant, a whole group stays in registers.
         match group / LANES {
-            16 => quantise_groups::<S, 16>(simd, x, row, out),
-            8 => quantise_groups::<S, 8>(simd, x, row, out),
-            4 => quantise_groups::<S, 4>(simd, x, row, out),
-            _ => quantise_groups::<S, 2>(simd, x, row, out),
+            16 => quantise_groups::<S, 16>(simd, row, places, out),
+            8 => quantise_groups::<S, 8>(simd, row, places, out),
+            4 => quantise_groups::<S, 4>(simd, row, places, out),
+            _ => quantise_groups::<S, 2>(simd, row, places, out),
         }
     }
 }
@@ -72,11 +80,11 @@ vectorised! {
 #[inline(always)]
 fn quantise_groups<S: Simd, const VECTORS: usize>(
     simd: S,
-    x: &Matrix,
-    row: usize,
+    row: &[f32],
+    places: Places,
     out: &Shared<Group>,
 ) {
-    for (index, values) in x.row(row).chunks_exact(VECTORS * LANES).enumerate() {
+    for (values, place) in row.chunks_exact(VECTORS * LANES).zip(places) {
         let turned = &mut [[0.0; LANES]; VECTORS];
         turn(simd, values, turned);
         let mut largest = f32x16::splat(simd, 0.0);
@@ -86,7 +94,7 @@ fn quantise_groups<S: Simd, const VECTORS: usize>(
         let mut group = Group { quads: [[0; 4]; LARGEST_GROUP / 4], scale: step_for(largest) };
         round(turned, group.scale, 128.0, group.quads.as_flattened_mut());
         // SAFETY: only this row has this place.
-        unsafe { out.write(index * x.height() + row, &[group]) };
+        unsafe { out.write(place, &[group]) };
     }
 }
 
