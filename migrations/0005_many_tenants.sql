@@ -4,6 +4,13 @@ WITH CHECK (current_setting('dyad.logging', true) = 'on');
 CREATE POLICY logging ON state_vectors FOR INSERT
 WITH CHECK (current_setting('dyad.logging', true) = 'on');
 
+-- As a function it needs no transaction around it, which would take two more round trips.
+CREATE FUNCTION log_decisions(new_rows json) RETURNS void LANGUAGE plpgsql SET role = dyad_service AS $$
+BEGIN
+    PERFORM set_config('dyad.logging', 'on', true);
+    INSERT INTO decisions SELECT * FROM json_populate_recordset(NULL::decisions, new_rows);
+END $$;
+
 -- The transactions that last changed a tenant's keys, or what decides for it. A gateway asks for
 -- these in one query, in place of asking about each key and environment. It holds no tenant's text.
 CREATE TABLE changes (

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dyad_domain::{Digest, Fingerprint, KeyId, TenantId};
+use dyad_domain::{DecisionId, Digest, Fingerprint, KeyId, TenantId};
 use dyad_store::{Database, DatabaseOptions};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, PgPool};
@@ -34,7 +34,7 @@ async fn names(pool: &PgPool, query: &'static str) -> Vec<String> {
 #[tokio::test]
 async fn every_table_and_partition_is_protected() {
     with_database(async |pool, database| {
-        database.create_log_partition(dyad_domain::DecisionId::generate().time().date_naive()).await.unwrap();
+        database.create_log_partition(DecisionId::generate().time().date_naive()).await.unwrap();
         let unprotected = "SELECT relname::text FROM pg_class WHERE relnamespace = 'public'::regnamespace
             AND relkind IN ('r', 'p', 'v', 'm') AND NOT (relrowsecurity AND relforcerowsecurity)";
         assert_eq!(names(&pool, unprotected).await, ["_sqlx_migrations"]);
@@ -82,6 +82,19 @@ async fn a_reused_connection_carries_no_tenant_over() {
         }
         assert_eq!(database.find_key(Digest::of("second")).await.unwrap().unwrap().tenant, second);
         assert_eq!(database.find_key(Digest::of("third")).await.unwrap(), None);
+
+        let day = DecisionId::generate().time().date_naive();
+        database.create_log_partition(day).await.unwrap();
+        let id = DecisionId::generate().0;
+        let row = serde_json::json!([{
+            "tenant_id": first.0, "id": id, "environment_id": id, "action_id": id, "version": 1,
+            "features": "", "propensity": 1, "state": "secret", "state_digest": "", "answer": "",
+            "source": "live", "requested_effort": "fast", "effort": "fast", "doubt": 0,
+            "by_canary": false, "abstain": false, "confidence": 1,
+        }]);
+        let log = format!("SELECT log_decisions('{row}'); SELECT state FROM decisions");
+        let seen = sqlx::raw_sql(AssertSqlSafe(log)).fetch_all(&pool).await.unwrap();
+        assert_eq!(seen.len(), 1, "the log's writer can read what it wrote");
 
         let (first, second) = (first.0, second.0);
         let forged = format!(

@@ -1,5 +1,7 @@
 //! Reading the decision log.
 
+use std::collections::HashMap;
+
 use dyad_domain::{ActionId, Decision, DecisionId, Digest, EnvironmentId, LoggedDecision, Result};
 
 use super::{TenantTx, failed, from_json, from_word, stored_digest};
@@ -66,10 +68,12 @@ impl TenantTx {
                    (SELECT action_ids FROM allowed_sets WHERE digest = allowed_digest) AS allowed,
                    (SELECT external_id FROM decision_keys WHERE decision_id = decisions.id) AS external_id
                FROM decisions LEFT JOIN environments ON environments.id = environment_id
-               WHERE decisions.id = ANY($1) ORDER BY array_position($1, decisions.id)"#,
+               WHERE decisions.id = ANY($1)"#,
             &Vec::from_iter(ids.iter().map(|id| id.0)),
         );
-        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let mut rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let places = HashMap::<_, usize>::from_iter(ids.iter().map(|id| id.0).zip(0..));
+        rows.sort_by_key(|row| places[&row.id]);
         let mut feedback = self.feedback(ids).await?;
         let found = rows.into_iter().map(|row| {
             Ok(LoggedDecision {

@@ -9,6 +9,7 @@ use dyad_domain::{
     Source, TenantId,
 };
 use serde_json::json;
+use sqlx::PgExecutor;
 
 use super::decisions::DecisionKeys;
 use super::{Database, TenantTx, failed, to_json};
@@ -75,6 +76,9 @@ impl Database {
                 });
                 beside.for_each(|new| by_tenant.entry(*tenant).or_default().push(new));
             }
+            if by_tenant.is_empty() {
+                return insert(&self.0, entries, &logged).await.map(|()| logged);
+            }
             let (mut tx, mut claimed) = (self.logging().await?, HashSet::new());
             for (tenant, decisions) in by_tenant {
                 tx = tx.switch(tenant).await?;
@@ -89,8 +93,7 @@ impl Database {
             }
             // Otherwise the transaction is dropped with the claims of those that are not logged.
             if !split {
-                let whole = entries.iter().zip(&logged).filter(|(_, open)| **open);
-                tx.insert_decisions(Vec::from_iter(whole.map(|(entry, _)| *entry))).await?;
+                insert(&mut *tx.0, entries, &logged).await?;
                 return tx.commit().await.map(|()| logged);
             }
         }
@@ -136,44 +139,45 @@ impl TenantTx {
             .map(DecisionId)
             .collect())
     }
+}
 
-    async fn insert_decisions(&mut self, entries: Vec<LogEntry<'_>>) -> Result<()> {
-        let mut rows = Vec::new();
-        for (tenant, decisions) in entries {
-            for new in decisions {
-                rows.push(json!({
-                    "tenant_id": tenant.0,
-                    "id": new.decision.id.0,
-                    "environment_id": new.environment.0,
-                    "version": new.decision.version,
-                    "features": new.features,
-                    "allowed_digest": new.allowed.as_ref().map(|(digest, _)| digest),
-                    "action_id": new.action.0,
-                    "propensity": new.propensity,
-                    "state": new.state,
-                    "answer": to_json(&new.decision)?,
-                    "metadata": new.metadata,
-                    "source": new.source,
-                    "state_digest": new.state_digest,
-                    "requested_effort": new.requested_effort,
-                    "probability": new.probability,
-                    "doubt": new.doubt,
-                    "incumbent_id": new.incumbent.map(|id| id.0),
-                    "canary_id": new.canary.map(|(id, _)| id.0),
-                    "by_canary": new.canary.is_some_and(|(_, decided)| decided),
-                    "default_reward": new.default_reward.map(|(reward, _)| reward),
-                    "default_at": new.default_reward.map(|(_, at)| at),
-                    "abstain": new.decision.abstain,
-                    "effort": new.decision.effort,
-                    "confidence": new.decision.confidence as f32,
-                    "latency_ms": new.latency_ms,
-                }));
-            }
+async fn insert(
+    connection: impl PgExecutor<'_>,
+    entries: &[LogEntry<'_>],
+    wanted: &[bool],
+) -> Result<()> {
+    let mut rows = Vec::new();
+    for ((tenant, decisions), _) in entries.iter().zip(wanted).filter(|(_, wanted)| **wanted) {
+        for new in *decisions {
+            rows.push(json!({
+                "tenant_id": tenant.0,
+                "id": new.decision.id.0,
+                "environment_id": new.environment.0,
+                "version": new.decision.version,
+                "features": new.features,
+                "allowed_digest": new.allowed.as_ref().map(|(digest, _)| digest),
+                "action_id": new.action.0,
+                "propensity": new.propensity,
+                "state": new.state,
+                "answer": to_json(&new.decision)?,
+                "metadata": new.metadata,
+                "source": new.source,
+                "state_digest": new.state_digest,
+                "requested_effort": new.requested_effort,
+                "probability": new.probability,
+                "doubt": new.doubt,
+                "incumbent_id": new.incumbent.map(|id| id.0),
+                "canary_id": new.canary.map(|(id, _)| id.0),
+                "by_canary": new.canary.is_some_and(|(_, decided)| decided),
+                "default_reward": new.default_reward.map(|(reward, _)| reward),
+                "default_at": new.default_reward.map(|(_, at)| at),
+                "abstain": new.decision.abstain,
+                "effort": new.decision.effort,
+                "confidence": new.decision.confidence as f32,
+                "latency_ms": new.latency_ms,
+            }));
         }
-        let query = sqlx::query!(
-            "INSERT INTO decisions SELECT * FROM json_populate_recordset(NULL::decisions, $1::text::json)",
-            to_json(&rows)?
-        );
-        query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }
+    let query = sqlx::query!("SELECT log_decisions($1::text::json)", to_json(&rows)?);
+    query.execute(connection).await.map(drop).map_err(failed)
 }
