@@ -106,12 +106,3 @@ macro_rules! url_part {
 
 url_part!(Path);
 url_part!(Query);
-
-impl<T: DeserializeOwned> Query<T> {
-    /// Reads a part of a request's query.
-    pub fn parse(query: &str) -> Result<T, Error> {
-        let uri = format!("/?{query}").parse().map_err(Error::internal)?;
-        let parsed = axum::extract::Query::try_from_uri(&uri);
-        Ok(parsed.map_err(|why| Error::new(ErrorKind::Invalid, format!("{}.", why.body_text())))?.0)
-    }
-}

@@ -62,7 +62,6 @@ type Environment = (TenantId, EnvironmentName);
 
 pub(crate) struct Catalogue {
     registry: Client,
-    changes: Arc<Changes>,
     served: Answers<(Environment, Pin), Arc<Served>>,
     /// The same for inline questions, most of which have no environment.
     adopted: Answers<Environment, Option<Arc<Served>>>,
@@ -78,8 +77,8 @@ impl Catalogue {
                 indexed.definition.approximate_bytes().min(DEFINITIONS_BYTES as usize / 2) as u32
             })
             .build();
-        let (served, adopted) = (Answers::new(changes.clone()), Answers::new(changes.clone()));
-        Self { registry, changes, served, adopted, definitions }
+        let (served, adopted) = (Answers::new(changes.clone()), Answers::new(changes));
+        Self { registry, served, adopted, definitions }
     }
 
     pub(crate) async fn resolve(
@@ -149,9 +148,5 @@ impl Catalogue {
             Ok::<_, Error>(Arc::new(IndexedDefinition::new(definition)))
         };
         self.definitions.try_get_with(key, fetch).await.map_err(Arc::unwrap_or_clone)
-    }
-
-    pub(crate) async fn forget(&self, tenant: TenantId, _: &EnvironmentName) {
-        self.changes.notice(tenant);
     }
 }

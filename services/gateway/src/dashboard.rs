@@ -19,15 +19,6 @@ const API: [&str; 5] = ["v1", "healthz", "readyz", "metrics", "openapi.json"];
 #[allow_missing = true]
 struct Files;
 
-fn file(path: &str) -> Option<rust_embed::EmbeddedFile> {
-    match std::env::var_os("DYAD_DASHBOARD_DIR") {
-        Some(folder) if !path.contains("..") => {
-            rust_embed::utils::read_file_from_fs(&std::path::Path::new(&folder).join(path)).ok()
-        }
-        _ => Files::get(path),
-    }
-}
-
 pub(crate) async fn serve(request: Request, api: Next) -> Response {
     match find(&request) {
         Some(response) => response,
@@ -44,9 +35,9 @@ fn find(request: &Request) -> Option<Response> {
     let accepted = request.headers().get(ACCEPT).and_then(|types| types.to_str().ok());
     let wants_page = path.is_empty() || accepted.is_some_and(|types| types.contains("text/html"));
     // An asset's name has a digest of its content.
-    let (file, caching) = match file(path) {
+    let (file, caching) = match Files::get(path) {
         asset if path.starts_with("assets/") => (asset?, "max-age=31536000, immutable"),
-        None if wants_page => (file("index.html")?, "no-cache"),
+        None if wants_page => (Files::get("index.html")?, "no-cache"),
         other => (other?, "no-cache"),
     };
     let headers = [

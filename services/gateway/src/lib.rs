@@ -8,6 +8,7 @@ mod decide;
 mod headers;
 mod log;
 mod neighbours;
+mod parameters;
 mod routes;
 mod summing;
 mod vector_log;

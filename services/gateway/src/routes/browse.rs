@@ -10,9 +10,10 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::decisions::logged;
-use super::paging::{Filtered, Paging};
+use super::paging::Paging;
 use crate::auth::Tenant;
 use crate::neighbours::Neighbours;
+use crate::parameters::Parameters;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct DecisionPage {
@@ -39,8 +40,10 @@ pub(super) async fn list_decisions(
     gateway: Shared,
     Tenant(tenant): Tenant,
     Path(name): Path<EnvironmentName>,
-    Filtered(paging, filter): Filtered<Paging>,
+    mut parameters: Parameters,
 ) -> Result<axum::Json<DecisionPage>, Problem> {
+    let (paging, filter): (Paging, LogFilter) = (parameters.take()?, parameters.finish()?);
+    filter.check()?;
     let (mut tx, environment) = gateway.open(tenant, &name).await?;
     let Page { items, next } =
         tx.search_log(environment.id, &filter, paging.cursor()?, paging.limit()?).await?;

@@ -86,7 +86,7 @@ pub(super) async fn present(
     tenant: TenantId,
     environment: Environment,
 ) -> Result<Response, Problem> {
-    gateway.catalogue.forget(tenant, &environment.summary.name).await;
+    gateway.changes.notice(tenant);
     Ok(([(ETAG, format!("\"{}\"", environment.summary.version))], axum::Json(environment))
         .into_response())
 }

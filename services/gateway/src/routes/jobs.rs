@@ -78,7 +78,7 @@ pub(super) async fn get_job(
 ) -> Result<axum::Json<Job>, Problem> {
     let job = find(&mut gateway.database.tenant(tenant).await?, id.parse().ok()).await?;
     if job.status == JobStatus::Succeeded {
-        gateway.catalogue.forget(tenant, &job.environment).await;
+        gateway.changes.notice(tenant);
     }
     Ok(axum::Json(job))
 }

@@ -84,7 +84,7 @@ pub(super) async fn get_learning(
     }
     let counts = tx.count_observations(environment.id, Default::default()).await?;
     let canaries = tx.canaries(environment.id, LISTED_CANARIES).await?;
-    gateway.catalogue.forget(tenant, &name).await;
+    gateway.changes.notice(tenant);
     let (adapter, labels, rewards) = (environment.adapter, counts.labels, counts.rewards);
     Ok(axum::Json(Learning { adapter, labels, rewards, target, canaries }))
 }

@@ -1,7 +1,4 @@
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
-use dyad_domain::{Error, LogFilter, Result};
-use dyad_service::{Problem, Query};
+use dyad_domain::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde::de::value::{self, StrDeserializer};
@@ -53,22 +50,4 @@ pub(super) fn cut<T>(items: &mut Vec<T>, limit: u16) -> Option<&T> {
     let more = items.len() > limit.into();
     items.truncate(limit.into());
     items.last().filter(|_| more)
-}
-
-/// A query of the log's filters and a route's own parameters, `T`. Serde's `flatten` would take
-/// numbers for text, and let unknown names through.
-pub(super) struct Filtered<T>(pub(super) T, pub(super) LogFilter);
-
-impl<S: Sync, T: DeserializeOwned + IntoParams> FromRequestParts<S> for Filtered<T> {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let names = Vec::from_iter(T::into_params(|| None).into_iter().map(|own| own.name));
-        let pairs = request.uri.query().unwrap_or_default().split('&');
-        let (own, filters): (Vec<_>, Vec<_>) =
-            pairs.partition(|pair| names.iter().any(|name| pair.split('=').next() == Some(name)));
-        let filter: LogFilter = Query::parse(&filters.join("&"))?;
-        filter.check()?;
-        Ok(Self(Query::parse(&own.join("&"))?, filter))
-    }
 }

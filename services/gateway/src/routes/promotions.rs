@@ -118,7 +118,7 @@ pub(super) async fn copy_environment(
 ) -> Changed {
     let once = key.once("copy", &(&name, &to));
     let copy = gateway.registry.call(&CopyEnvironment { tenant, name, to, once }).await?;
-    gateway.catalogue.forget(tenant, &copy.name).await;
+    gateway.changes.notice(tenant);
     Ok(axum::Json(copy))
 }
 
@@ -131,6 +131,6 @@ async fn apply(
 ) -> Changed {
     let once = key.once("adapter", &(&name, change));
     let changed = gateway.registry.call(&ChangeAdapter { tenant, name, change, once }).await?;
-    gateway.catalogue.forget(tenant, &changed.name).await;
+    gateway.changes.notice(tenant);
     Ok(axum::Json(changed))
 }

@@ -5,10 +5,10 @@ use dyad_files::{ActionFile, ActionOptions, Source};
 use dyad_service::{Path, Problem};
 
 use super::edit::Edit;
-use super::parameters::Parameters;
 use super::{File, Upload};
 use crate::auth::Tenant;
 use crate::headers::{IdempotencyKey, IfMatch};
+use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::environments::present;
 

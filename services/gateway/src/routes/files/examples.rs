@@ -6,11 +6,11 @@ use dyad_service::{Path, Problem};
 use dyad_store::{Imported, ImportedContent};
 
 use super::edit::Edit;
-use super::parameters::Parameters;
 use super::{File, Upload};
 use crate::auth::Tenant;
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
+use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::imports::{Examples, ImportCount, import};
 
@@ -52,7 +52,7 @@ pub(super) async fn import_examples(
         Ok((file.extend(current)?, file))
     });
     let (environment, file) = edited.await?;
-    gateway.catalogue.forget(tenant, &name).await;
+    gateway.changes.notice(tenant);
 
     let definition = IndexedDefinition::new(environment.definition);
     let rows = file.examples.into_iter().map(|example| {

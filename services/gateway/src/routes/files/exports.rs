@@ -12,8 +12,8 @@ use utoipa::IntoParams;
 use super::edit::latest;
 use super::{File, off_thread};
 use crate::auth::Tenant;
+use crate::parameters::Parameters;
 use crate::routes::Shared;
-use crate::routes::paging::Filtered;
 
 const PAGE_ROWS: u16 = 2_000;
 const CSV: (&str, &str) = ("text/csv; charset=utf-8", "csv");
@@ -94,8 +94,10 @@ pub(super) async fn export_decisions(
     gateway: Shared,
     Tenant(tenant): Tenant,
     Path(name): Path<EnvironmentName>,
-    Filtered(query, filter): Filtered<RowExport>,
+    mut parameters: Parameters,
 ) -> Result<Response, Problem> {
+    let (query, filter): (RowExport, LogFilter) = (parameters.take()?, parameters.finish()?);
+    filter.check()?;
     let id = gateway.open(tenant, &name).await?.1.id;
     let page = move |before| {
         let (database, filter) = (gateway.database.clone(), filter.clone());

@@ -4,7 +4,6 @@ mod actions;
 mod edit;
 mod examples;
 mod exports;
-mod parameters;
 mod preview;
 
 use std::sync::Arc;

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::edit::{latest, or_new};
-use super::parameters::Parameters;
 use super::{File, Upload, off_thread};
 use crate::auth::Tenant;
+use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::imports::Example;
 

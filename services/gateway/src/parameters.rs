@@ -7,7 +7,7 @@ use dyad_service::{Problem, Query};
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
-pub(super) struct Parameters {
+pub(crate) struct Parameters {
     left: Vec<(String, String)>,
     known: Vec<String>,
 }
@@ -22,11 +22,11 @@ impl<S: Send + Sync> FromRequestParts<S> for Parameters {
 }
 
 impl Parameters {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.left.is_empty()
     }
 
-    pub(super) fn take<T: IntoParams + DeserializeOwned>(&mut self) -> Result<T> {
+    pub(crate) fn take<T: IntoParams + DeserializeOwned>(&mut self) -> Result<T> {
         self.known.extend(T::into_params(|| None).into_iter().map(|parameter| parameter.name));
         let own = Vec::from_iter(self.left.extract_if(.., |(name, _)| self.known.contains(name)));
         let query = serde_html_form::to_string(own).map_err(Error::internal)?;
@@ -40,7 +40,7 @@ impl Parameters {
     }
 
     /// Takes the last part, and refuses what no part has taken.
-    pub(super) fn finish<T: IntoParams + DeserializeOwned>(mut self) -> Result<T> {
+    pub(crate) fn finish<T: IntoParams + DeserializeOwned>(mut self) -> Result<T> {
         let last = self.take()?;
         let Some((name, _)) = self.left.first() else { return Ok(last) };
         let detail =
