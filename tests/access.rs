@@ -150,6 +150,7 @@ async fn every_route_refuses_the_wrong_caller() {
             _ => decision,
         };
         let path = &path.replace("{name}", "private").replace("{version}", "1").replace("{id}", id);
+        let path = &path.replace("/preview", "/preview?kind=examples");
         let body = body.replace("{decision}", decision).replace("{adapter}", adapter);
         let send =
             async |client: &Client| client.in_browser().send(method, path, body.clone()).await;

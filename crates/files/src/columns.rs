@@ -65,7 +65,10 @@ pub(crate) fn is_among(heading: &str, words: &[&str]) -> bool {
 
 /// As `Assigned team` ends in `team`.
 fn ends_among(heading: &str, words: &[&str]) -> bool {
-    fold(heading).rsplit_once(' ').is_some_and(|(_, last)| is_among(last, words))
+    let heading = fold(heading);
+    heading
+        .rsplit_once(' ')
+        .is_some_and(|(rest, last)| rest.split(' ').count() <= 2 && is_among(last, words))
 }
 
 impl Table {

@@ -8,6 +8,9 @@ use super::{ActionFile, settings};
 use crate::names::{Names, fold};
 use crate::{Mode, Place};
 
+/// A way to find the position of the current action that a file's action stands for.
+type Way<'a> = &'a dyn Fn(&ActionSpec) -> Option<usize>;
+
 impl ActionFile {
     /// A file that states no settings leaves the environment's as they are.
     pub fn apply_to(&self, current: Option<&Definition>, mode: Mode) -> Result<DefinitionSpec> {
@@ -27,6 +30,10 @@ impl ActionFile {
 
     /// The file as the whole definition, in which what it leaves out has its default.
     pub fn definition(&self, current: Option<&Definition>) -> Result<DefinitionSpec> {
+        if !self.is_definition {
+            let detail = "This is not an environment's definition, because it has no `actions`.";
+            return Err(Error::invalid("actions", detail));
+        }
         self.with_actions(self.settings.clone().unwrap_or_default(), current, Mode::Replace)
     }
 
@@ -61,7 +68,7 @@ impl ActionFile {
         let by_id: HashMap<_, _> = existing.clone().map(|(action, at)| (action.id, at)).collect();
         let by_name: HashMap<_, _> = existing.map(|(action, at)| (&*action.name, at)).collect();
         let names = Names::of(current);
-        let ways: [&dyn Fn(&ActionSpec) -> Option<usize>; 3] = [
+        let ways: [Way; 3] = [
             &|given| by_id.get(&given.id?).copied(),
             &|given| by_name.get(&*given.name).copied(),
             &|given| by_name.get(names.find(&given.name).ok()??).copied(),

@@ -29,6 +29,7 @@ pub struct ActionFile {
     pub name: Option<String>,
     /// The first reason not to import it.
     pub problem: Option<Error>,
+    is_definition: bool,
     settings: Option<DefinitionSpec>,
     partial: bool,
 }
@@ -67,6 +68,7 @@ impl ActionFile {
         let cell = column.and_then(|column| table.rows.iter().find_map(|row| row.cell(column)));
         if let Some(json) = table.envelope.settings.as_deref().or(cell.map(|cell| &*cell.text)) {
             (self.name, self.settings) = settings::read(json)?;
+            self.is_definition = true;
         }
         self.partial = table.envelope.partial;
         Ok(())

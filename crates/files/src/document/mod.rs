@@ -53,6 +53,15 @@ pub(crate) fn read(text: &str, format: Format, wanted: &Wanted) -> Result<Table>
 fn not_json(text: &str, start: usize, error: &serde_json::Error) -> Error {
     let rest = text[start..].trim_start();
     let line = 1 + line_breaks(&text[..text.len() - rest.len()]);
+    let faulty_line =
+        text.split('\n').take(error.line().saturating_sub(1)).map(|line| line.len() + 1);
+    let read = text.get(..faulty_line.sum::<usize>() + error.column()).unwrap_or_default();
+    if let Some(before) =
+        read.strip_suffix([']', '}']).and_then(|read| read.trim_end().strip_suffix(','))
+    {
+        let line = 1 + line_breaks(before);
+        return malformed(format!("Line {line} has a comma after the last item. Remove it."));
+    }
     malformed(match rest.chars().next() {
         Some('/' | '#') => format!("Line {line} has a comment, which JSON does not allow."),
         Some(',') => format!("Line {line} has a comma after a whole record. Remove it."),

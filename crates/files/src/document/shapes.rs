@@ -48,7 +48,17 @@ impl Records<'_> {
         match ENVELOPES.iter().find_map(|key| fields.get(*key)).filter(|_| depth < ENVELOPES.len())
         {
             Some(inner) => self.unpack(inner, depth + 1),
-            None => self.record(value, None),
+            None => match fields.iter().find(|(_, value)| lists_actions(value)) {
+                Some((key, _))
+                    if !fields.contains_key("utterances") && !fields.contains_key("type") =>
+                {
+                    Err(self.refuse(
+                        value,
+                        format!("if `{key:.60}` lists the actions, rename it to `actions`."),
+                    ))
+                }
+                _ => self.record(value, None),
+            },
         }
     }
 
@@ -111,6 +121,13 @@ fn unwrap_tool(mut fields: Object) -> Object {
 
 fn is_list(value: &RawValue) -> bool {
     value.get().starts_with('[')
+}
+
+/// Whether it is a list that begins with something that has a name.
+fn lists_actions(value: &RawValue) -> bool {
+    let items = value.get().strip_prefix('[').map(serde_json::Deserializer::from_str);
+    let first = items.and_then(|items| items.into_iter::<Object>().next()?.ok());
+    first.is_some_and(|fields| fields.contains_key("name"))
 }
 
 fn list<'a>(fields: &Object<'a>, keys: &[&str]) -> Option<&'a RawValue> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use crate::format::line_breaks;
 use crate::{malformed, too_large};
 
 pub(super) fn to_json(text: &str) -> Result<String> {
@@ -33,7 +34,11 @@ pub(super) fn to_json(text: &str) -> Result<String> {
             )),
             None => {
                 let why = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                malformed(format!("The file is not valid YAML: {why:.300}."))
+                let hint = text.find(":\u{a0}").map(|at| {
+                    let line = 1 + line_breaks(&text[..at]);
+                    format!(" Line {line} has a no-break space after a colon. Make it a plain one.")
+                });
+                malformed(format!("The file is not valid YAML: {why:.300}.{}", hint.unwrap_or_default()))
             }
         }
     })?;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use crate::columns::{LABEL, STATE};
 use crate::names::{Names, fold};
-use crate::table::Table;
+use crate::table::{Row, Table};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct LabelCount {
@@ -21,7 +21,7 @@ pub struct LabelCount {
     pub known: bool,
 }
 
-/// The candidates: by their headings, else by holding the actions' names, else by being the only
+/// The likely columns: by their headings, else by holding the actions' names, else by being the only
 /// other column and repeating itself.
 pub(super) fn recognise(table: &Table, states: &[usize], actions: &Names) -> Vec<usize> {
     let others = Vec::from_iter((0..table.layout.columns.len()).filter(|at| !states.contains(at)));
@@ -68,9 +68,23 @@ pub(super) fn meanings<'a>(
     let meanings = spellings.into_keys().map(|label| {
         let meaning = actions.find(label).map(|found| match found {
             Some(name) => Meaning::Action(name),
-            None => Meaning::New(*new.entry(fold(label)).or_insert(label)),
+            None => Meaning::New(new.entry(fold(label)).or_insert(label)),
         });
         (label, meaning)
     });
     meanings.collect()
+}
+
+/// The actions that a row's list of candidates names.
+pub(super) fn candidates(
+    table: &Table,
+    row: &Row,
+    column: usize,
+    actions: &Names,
+) -> Option<Result<Vec<String>>> {
+    let cell = row.cell(column).filter(|cell| !cell.is_null())?;
+    let names = serde_json::from_str::<Vec<String>>(&cell.text).ok().and_then(|names| {
+        names.iter().map(|name| actions.find(name).ok()?.map(String::from)).collect()
+    });
+    Some(names.ok_or_else(|| table.refuse(row, column, "must be a list of the actions' names.")))
 }

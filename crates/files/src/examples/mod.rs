@@ -5,7 +5,7 @@ mod states;
 
 use std::collections::HashSet;
 
-use dyad_domain::limits::check_name;
+use dyad_domain::limits::{FILE_EXPANDED_BYTES, check_name};
 use dyad_domain::{Definition, DefinitionSpec, Digest, Error, Kind, Result, State};
 use indexmap::IndexMap;
 pub use labels::LabelCount;
@@ -18,7 +18,7 @@ use crate::document::{EXAMPLE_LISTS, Object};
 use crate::export::NONE_FITS;
 use crate::names::Names;
 use crate::table::{Row, Table};
-use crate::{ActionFile, Blank, ExampleOptions, Layout, Mapping, Mode, Place, Source};
+use crate::{ActionFile, Blank, ExampleOptions, Layout, Mapping, Mode, Place, Source, too_large};
 
 pub struct Example {
     pub place: Place,
@@ -28,7 +28,7 @@ pub struct Example {
     /// `None` when no action fits.
     pub action: Option<String>,
     /// The actions to choose from, if the row has a list of `candidates`.
-    pub candidates: Option<Vec<String>>,
+    pub candidates: Option<Result<Vec<String>>>,
 }
 
 /// All that could be read, which is worth showing even when there is a `problem`.
@@ -123,7 +123,7 @@ impl ExampleFile {
     ) {
         let meanings = labels::meanings(table, labels, actions);
         let (none_fits, candidates) = (table.own_column(NONE_FITS), table.own_column("candidates"));
-        let mut counts = IndexMap::<_, usize>::new();
+        let (mut counts, mut bytes) = (IndexMap::<_, usize>::new(), 0);
         let mut read_row = |row: &Row| {
             let place = table.place(row);
             let cell = table.cell(row, labels)?;
@@ -151,13 +151,16 @@ impl ExampleFile {
                 return Ok(());
             }
             let (state, text) = states.read(table, row)?;
-            let candidates = candidates.and_then(|column| row.cell(column));
-            let candidates = candidates.and_then(|cell| serde_json::from_str(&cell.text).ok());
-            let candidates = candidates.map(|names: Vec<String>| {
-                let spelt =
-                    |name: String| actions.find(&name).ok().flatten().map_or(name, String::from);
-                names.into_iter().map(spelt).collect()
-            });
+            // Headings are repeated in each state that is made of several columns.
+            bytes += state.0.as_str().len();
+            if bytes > FILE_EXPANDED_BYTES {
+                let limit = FILE_EXPANDED_BYTES >> 20;
+                return Err(too_large(format!(
+                    "The states come to over {limit} MiB. Split the file."
+                )));
+            }
+            let candidates =
+                candidates.and_then(|column| labels::candidates(table, row, column, actions));
             let (digest, action) = (Digest::of(&text), name.map(String::from));
             self.examples.push(Example { place, state, digest, action, candidates });
             match name {

@@ -2,7 +2,7 @@
 
 use dyad_domain::{Error, Result};
 
-use super::header::{self, SEARCHED_ROWS};
+use super::header::{self, SEARCHED_ROWS, SURE};
 use super::{CellKind, Place, Row, Rows, Table, quotes};
 use crate::columns::Wanted;
 use crate::{Format, Source, malformed};
@@ -56,7 +56,7 @@ fn choose_separator(text: &str, wanted: &Wanted) -> char {
     let fits = SEPARATORS.into_iter().filter_map(|separator| {
         let (rows, _) = parse(text, separator, 2 * SEARCHED_ROWS, wanted).ok()?;
         let first = header::find(&rows, wanted).or(rows.first())?;
-        let recognised = header::recognised(first, wanted);
+        let recognised = header::recognised(first, wanted).min(SURE);
         let alike = rows.iter().filter(|row| row.fields == first.fields).count();
         let divides = first.fields > 1 && (recognised > 0 || 2 * alike >= rows.len());
         divides.then_some((separator, (recognised, alike)))

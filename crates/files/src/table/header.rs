@@ -1,6 +1,5 @@
 //! Finds the row that names the columns, below any titles.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use dyad_domain::Error;
@@ -11,6 +10,8 @@ use crate::columns::Wanted;
 use crate::names::fold;
 
 pub(super) const SEARCHED_ROWS: usize = 30;
+/// A row with this many known headings is a header.
+pub(super) const SURE: usize = 2;
 
 pub(super) fn recognised(row: &Row, wanted: &Wanted) -> usize {
     row.cells.iter().filter(|cell| wanted.recognises(&cell.text)).count()
@@ -26,21 +27,30 @@ pub(super) fn usual(counts: impl Iterator<Item = usize>) -> usize {
 /// The header, unless the first full row is plainly data.
 pub(super) fn find<'a>(rows: &'a [Row], wanted: &Wanted) -> Option<&'a Row> {
     let rows = &rows[..rows.len().min(SEARCHED_ROWS)];
-    let best = rows.iter().min_by_key(|row| Reverse(recognised(row, wanted)))?;
-    if recognised(best, wanted) >= 2 {
-        return Some(best);
+    // Data may have known words too, but it is no fuller than its header, as a header is than a title.
+    let is_fuller = |row: &Row, earlier: &Row| {
+        row.cells.len() > earlier.cells.len()
+            && recognised(row, wanted) >= recognised(earlier, wanted)
+    };
+    let sure = rows.iter().filter(|row| recognised(row, wanted) >= SURE);
+    if let Some(header) =
+        sure.reduce(|earlier, row| if is_fuller(row, earlier) { row } else { earlier })
+    {
+        return Some(header);
     }
+    let is_data = |row: &Row| row.cells.iter().any(|cell| wanted.actions.has(&cell.text));
     // One known word may be data, so what is above it must look like titles.
     let below_titles = rows.iter().enumerate().find(|(index, row)| {
         let above = &rows[..*index];
         recognised(row, wanted) == 1
+            && !is_data(row)
             && (above.iter().all(|title| title.cells.len() < row.cells.len())
                 || above.len() == 1 && above[0].number + 1 < row.number)
     });
     below_titles.map(|(_, row)| row).or_else(|| {
         let full = usual(rows.iter().map(|row| row.cells.len())).min(2);
         let first = rows.iter().find(|row| row.cells.len() >= full)?;
-        (!first.cells.iter().any(|cell| wanted.actions.has(&cell.text))).then_some(first)
+        (!is_data(first)).then_some(first)
     })
 }
 

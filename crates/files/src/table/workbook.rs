@@ -7,7 +7,7 @@ use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use dyad_domain::limits::{FILE_CELLS, FILE_EXPANDED_BYTES, IMPORT_ROWS};
 use dyad_domain::{Error, Result};
 
-use super::header::{self, SEARCHED_ROWS};
+use super::header::{self, SEARCHED_ROWS, SURE};
 use super::{CellKind, Rows, Table, letters};
 use crate::columns::Wanted;
 use crate::names::fold;
@@ -95,7 +95,7 @@ fn likeliest_sheets(
         let recognised =
             header::find(&rows, wanted).map_or(0, |row| header::recognised(row, wanted));
         let is_wide = rows.iter().any(|row| row.cells.len() > 1);
-        fits.push(((rows.len() > 1, recognised.min(2), is_wide), sheet));
+        fits.push(((rows.len() > 1, recognised.min(SURE), is_wide), sheet));
     }
     let best = fits.iter().map(|(fit, _)| *fit).max();
     Ok(fits.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, sheet)| sheet).collect())
