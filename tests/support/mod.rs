@@ -6,7 +6,7 @@ pub mod systemone;
 
 use std::time::{Duration, Instant};
 
-pub use client::Client;
+pub use client::{Client, Reply};
 use serde_json::{Value, json};
 pub use server::{Process, Server, dyad};
 pub use services::{SECRET, Services};

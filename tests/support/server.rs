@@ -104,6 +104,13 @@ impl Server {
         Self::start_in(&self.folder, &options).keeping(self._temporary)
     }
 
+    /// A client command that talks to this server.
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = dyad(subcommand);
+        command.env("DYAD_URL", &self.api.url).env("DYAD_DATA_DIR", &self.folder);
+        command
+    }
+
     pub async fn new_tenant(&self) -> Client {
         let tenant = self.operator.post("/v1/tenants", json!({"name": "another"})).await.ok();
         self.api.with_key(tenant["api_key"].as_str().unwrap())

@@ -1,15 +1,19 @@
 //! The `dyad` command.
 
-#![expect(clippy::print_stdout, reason = "results go to standard output")]
-
+mod client;
+mod commands;
 mod data_folder;
 mod eval;
+#[expect(clippy::print_stdout, reason = "the welcome goes to standard output")]
 mod up;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::client::{ClientOptions, ClosedPipe, print};
+use crate::commands::{adapters, apply, decide, export, import, sign_in, train};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,6 +32,23 @@ struct Arguments {
 enum Command {
     /// Run everything in one process
     Up(up::Options),
+    /// Print a one-time link that signs in to the dashboard
+    SignIn(ClientOptions),
+    /// Make an environment what a file says
+    Apply(apply::Options),
+    /// Decide on a state, or on all of a file
+    Decide(decide::Options),
+    /// Import a file of examples or of actions
+    #[command(subcommand)]
+    Import(import::Options),
+    /// Download an environment's definition, examples or decisions
+    Export(export::Options),
+    /// Train an adapter, and wait for the gate's verdict
+    Train(train::Options),
+    /// Serve an adapter, without the gate
+    Promote(adapters::PromoteOptions),
+    /// Go back to what decided before the current adapter
+    Rollback(adapters::RollbackOptions),
     /// Score a labelled file against a running server
     Eval(eval::Options),
     /// Align a backbone, so that it decides well before any training
@@ -42,33 +63,56 @@ enum Command {
     Finetune(dyad_finetune::Options),
     /// Print the API's OpenAPI document
     Openapi,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    dyad_service::exit_code(run(Arguments::parse()))
+    match run(Arguments::parse()) {
+        Ok(code) => code,
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => dyad_service::exit_code(Err(error)),
+    }
 }
 
-fn run(arguments: Arguments) -> Result<()> {
+fn run(arguments: Arguments) -> Result<ExitCode> {
     dyad_service::start_process(&arguments.log)?;
     let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(async {
-        match arguments.command {
-            Command::Up(options) => up::run(options).await,
-            Command::Eval(options) => eval::run(options).await,
-            Command::Align(options) => {
-                dyad_align::run(options).await.map(|report| print!("{report}"))
-            }
-            Command::Gateway(options) => dyad_gateway::run(options).await,
-            Command::Registry(options) => dyad_registry::run(options).await,
-            Command::Scoring(options) => dyad_scoring::run(options).await,
-            Command::Finetune(options) => dyad_finetune::run(options).await,
-            Command::Openapi => {
-                println!("{}", dyad_gateway::openapi().to_pretty_json()?);
-                Ok(())
-            }
-        }
-    });
+    let outcome = runtime.block_on(dispatch(arguments.command));
     // A model may still be loading, and nothing needs it now.
     runtime.shutdown_background();
     outcome
+}
+
+async fn dispatch(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Up(options) => up::run(options).await?,
+        Command::SignIn(options) => sign_in::run(options).await?,
+        Command::Apply(options) => apply::run(options).await?,
+        Command::Decide(options) => decide::run(options).await?,
+        Command::Import(options) => import::run(options).await?,
+        Command::Export(options) => export::run(options).await?,
+        Command::Train(options) => return train::run(options).await,
+        Command::Promote(options) => adapters::promote(options).await?,
+        Command::Rollback(options) => adapters::roll_back(options).await?,
+        Command::Eval(options) => eval::run(options).await?,
+        Command::Align(options) => print(dyad_align::run(options).await?)?,
+        Command::Gateway(options) => dyad_gateway::run(options).await?,
+        Command::Registry(options) => dyad_registry::run(options).await?,
+        Command::Scoring(options) => dyad_scoring::run(options).await?,
+        Command::Finetune(options) => dyad_finetune::run(options).await?,
+        Command::Openapi => print(dyad_gateway::openapi().to_pretty_json()? + "\n")?,
+        Command::Completions { shell } => {
+            // It would panic on a closed pipe if it wrote there itself.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "dyad", &mut script);
+            print(script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    Arguments::command().debug_assert();
 }
