@@ -11,10 +11,12 @@ mod lanes;
 mod matrix;
 mod rowwise;
 mod shared;
+mod tasks;
 
 pub use activation::Activation;
-pub use attention::{Heads, KeysValues, Sequence, attend};
+pub use attention::{Heads, KeysValues, Sequence, attend, attend_to};
 pub use int8::{Int8Linear, Route};
 pub use lanes::dot;
 pub use matrix::Matrix;
 pub use rowwise::{add_scaled, dot_rows, layer_norm, normalise, rms_norm, rotate};
+pub use tasks::alone;

@@ -3,14 +3,8 @@
 use rayon::prelude::*;
 
 use crate::lanes::{dot, dot_of, sum_of, vectorised};
+use crate::tasks::rows_per_task;
 use crate::{Heads, Matrix};
-
-/// Below this many values, handing work to another thread costs more than it saves.
-const VALUES_PER_TASK: usize = 4 * 1024;
-
-pub(crate) fn rows_per_task(width: usize) -> usize {
-    VALUES_PER_TASK.div_ceil(width)
-}
 
 fn update_rows(x: &mut Matrix, update: impl Fn(usize, &mut [f32]) + Sync) {
     let width = x.width();

@@ -133,7 +133,14 @@ proptest! {
         let runs = [0..cut, cut..cached].into_iter().fold(KeysValues::default(), |before, rows| before.followed_by(&part(&prefix, rows), heads));
         let only = [Sequence { rows: 0..rows.len(), prefix: follows }];
         let alone = dyad_kernels::attend(&part(&qkv, rows.clone()), &only, &[&runs], heads, causal);
-        prop_assert_eq!(alone, part(&actual, rows));
+        prop_assert_eq!(alone, part(&actual, rows.clone()));
+        if !causal {
+            let own = KeysValues::default().followed_by(&part(&qkv, rows.clone()), heads);
+            let all = KeysValues::joined(follows.map(|_| &runs).into_iter().chain([&own]));
+            let first = rows.start..rows.start + rows.len().div_ceil(2);
+            let from_first = dyad_kernels::alone(|| dyad_kernels::attend_to(&part(&qkv, first.clone()), &all, heads));
+            prop_assert_eq!(from_first, part(&actual, first));
+        }
     }
 
     #[test]

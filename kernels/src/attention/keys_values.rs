@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::Heads;
 use crate::Matrix;
 use crate::lanes::{LANES, vectorised};
+use crate::tasks::rows_per_task;
 
 /// The values in one [`Packed`].
 pub(super) const SPAN: usize = 2 * LANES;
@@ -30,6 +31,7 @@ struct Run {
 }
 
 /// One head of consecutive tokens.
+#[derive(Clone, Copy)]
 pub(super) struct PackedHead<'a> {
     pub(super) tokens: usize,
     /// `[span of tokens][dimension]`
@@ -48,13 +50,21 @@ impl<'a> PackedHead<'a> {
 impl KeysValues {
     /// These, followed by the keys and values of all rows of `qkv`.
     pub fn followed_by(&self, qkv: &Matrix, heads: Heads) -> Self {
-        let packed = (0..heads.keys).into_par_iter().map(|head| {
-            let mut packed = Vec::new();
-            pack(qkv, 0..qkv.height(), heads, head, &mut packed);
-            packed
-        });
+        let packed = (0..heads.keys)
+            .into_par_iter()
+            .with_min_len(rows_per_task(qkv.height() * heads.size))
+            .map(|head| {
+                let mut packed = Vec::new();
+                pack(qkv, 0..qkv.height(), heads, head, &mut packed);
+                packed
+            });
         let run = Arc::new(Run { tokens: qkv.height(), heads: packed.collect() });
         Self(self.0.iter().cloned().chain([run]).collect())
+    }
+
+    /// One after another. Nothing is copied.
+    pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(parts.into_iter().flat_map(|part| &part.0).cloned().collect())
     }
 
     pub fn tokens(&self) -> usize {
@@ -65,7 +75,11 @@ impl KeysValues {
         self.0.iter().flat_map(|run| &run.heads).map(|head| size_of_val(&head[..])).sum()
     }
 
-    pub(super) fn head(&self, index: usize, size: usize) -> impl Iterator<Item = PackedHead<'_>> {
+    pub(super) fn head(
+        &self,
+        index: usize,
+        size: usize,
+    ) -> impl Iterator<Item = PackedHead<'_>> + Clone {
         self.0.iter().map(move |run| PackedHead::new(&run.heads[index], run.tokens, size))
     }
 }

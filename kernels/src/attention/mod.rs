@@ -15,8 +15,7 @@ use rayon::prelude::*;
 use crate::Matrix;
 use crate::lanes::{LANES, exp, load, sum_lanes, vectorised};
 use crate::shared::Shared;
-
-const MULTIPLICATIONS_PER_TASK: usize = 32 * 1024;
+use crate::tasks::items_per_task;
 
 /// How a row divides into query heads, then key heads, then value heads.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +58,30 @@ pub fn attend(
     heads: Heads,
     causal: bool,
 ) -> Matrix {
+    attend_within(qkv, sequences, prefixes, heads, if causal { Own::Earlier } else { Own::All })
+}
+
+/// Attends from the rows of `qkv` to `all`, which has their own keys and values among others'.
+pub fn attend_to(qkv: &Matrix, all: &KeysValues, heads: Heads) -> Matrix {
+    let whole = Sequence { rows: 0..qkv.height(), prefix: Some(0) };
+    attend_within(qkv, &[whole], &[all], heads, Own::None)
+}
+
+/// Which of its own sequence's rows a query sees, after the prefix.
+#[derive(Clone, Copy, PartialEq)]
+enum Own {
+    None,
+    Earlier,
+    All,
+}
+
+fn attend_within(
+    qkv: &Matrix,
+    sequences: &[Sequence],
+    prefixes: &[&KeysValues],
+    heads: Heads,
+    own: Own,
+) -> Matrix {
     assert!(heads.size.is_multiple_of(Heads::SIZE_STEP), "unsupported head size");
     let follow = |end, Sequence { rows, .. }: &Sequence| {
         (rows.start == end && !rows.is_empty()).then_some(rows.end)
@@ -71,13 +94,11 @@ pub fn attend(
     let fill = |output: &Shared<f32>| {
         (0..sequences.len() * heads.queries)
             .into_par_iter()
-            .with_min_len(MULTIPLICATIONS_PER_TASK.div_ceil(largest_task))
+            .with_min_len(items_per_task(8 * largest_task))
             .for_each_init(Scratch::default, |scratch, task| {
-                // Sequences that share a prefix read one head of it in turn.
-                let (sequence, index) =
-                    (&sequences[task % sequences.len()], task / sequences.len());
+                let (sequence, index) = (&sequences[task / heads.queries], task % heads.queries);
                 let (rows, prefix) = (sequence.rows.clone(), prefix_of(sequence));
-                attend_head(&Head { qkv, rows, prefix, heads, index, causal, output }, scratch);
+                attend_head(&Head { qkv, rows, prefix, heads, index, own, output }, scratch);
             });
     };
     // SAFETY: every head of every row has a task, by the assertion.
@@ -92,7 +113,7 @@ struct Head<'a> {
     prefix: &'a KeysValues,
     heads: Heads,
     index: usize,
-    causal: bool,
+    own: Own,
     output: &'a Shared<'a, f32>,
 }
 
@@ -118,11 +139,13 @@ vectorised! {
 fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &mut Scratch) {
     let (Head { qkv, rows, heads, .. }, size) = (head, head.heads.size);
     let key_head = head.index / (heads.queries / heads.keys);
-    pack(qkv, rows.clone(), *heads, key_head, &mut scratch.own);
-    let own = PackedHead::new(&scratch.own, rows.len(), size);
-    let runs = Vec::from_iter(head.prefix.head(key_head, size).chain([own]));
-    let count = head.prefix.tokens() + rows.len();
-    let visible = |row: usize| if head.causal { count - (rows.end - 1 - row) } else { count };
+    let own = if head.own == Own::None { 0..0 } else { rows.clone() };
+    pack(qkv, own.clone(), *heads, key_head, &mut scratch.own);
+    let runs =
+        head.prefix.head(key_head, size).chain([PackedHead::new(&scratch.own, own.len(), size)]);
+    let count = head.prefix.tokens() + own.len();
+    let visible =
+        |row: usize| if head.own == Own::Earlier { count - (rows.end - 1 - row) } else { count };
     // A run's last span may reach past the last token.
     let stride = count.next_multiple_of(SPAN) + SPAN + LANES;
     scratch.weights.resize(QUERIES * stride, 0.0);
@@ -134,7 +157,7 @@ fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &
         let seen = visible(block[QUERIES - 1]);
 
         let mut start = 0;
-        for run in &runs {
+        for run in runs.clone() {
             for (at, keys) in (start..seen).step_by(SPAN).zip(run.keys.chunks_exact(size)) {
                 let scores = combine(simd, [[f32x16::splat(simd, 0.0); 2]; QUERIES], queries, keys);
                 for (query, [low, high]) in scores.into_iter().enumerate() {
@@ -148,7 +171,7 @@ fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &
         let shares = exponentiate(simd, &mut scratch.weights, block.map(visible), scale);
         for part in 0..size / SPAN {
             let (mut sums, mut start) = ([[f32x16::splat(simd, 0.0); 2]; QUERIES], 0);
-            for run in &runs {
+            for run in runs.clone() {
                 let values = &run.values[part * run.tokens..][..run.tokens.min(seen - start)];
                 let weights = std::array::from_fn(|query| {
                     &scratch.weights[query * stride + start..][..values.len()]

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 
 use crate::lanes::{Floats, LANES};
 use crate::shared::Shared;
+use crate::tasks::items_per_task;
 use crate::{Activation, Matrix};
 use quantise::{LARGEST_GROUP, QuantisedRows, SMALLEST_GROUP};
 pub use routes::Route;
@@ -22,7 +23,6 @@ pub use routes::Route;
 const PANEL_PAIR: usize = 2 * LANES;
 /// Every task reads all of these, so they have to stay in the cache.
 const ROWS_AT_ONCE: usize = 288;
-const MULTIPLICATIONS_PER_TASK: usize = 256 * 1024;
 
 /// Four consecutive weights for each of 16 outputs: the operand of one dot-product instruction.
 #[derive(Clone, Copy)]
@@ -31,6 +31,7 @@ struct Quads([[i8; 4]; LANES]);
 
 /// What turns one group's integer sums into floats, for 16 outputs.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 struct GroupScales {
     /// Cancels the 128 that was added to the activations to make them unsigned.
     offsets: [i32; LANES],
@@ -123,16 +124,14 @@ impl Int8Linear {
 
     fn multiply(&self, x: &Matrix, route: Route, output: &Shared<f32>, adds: bool) {
         assert_eq!(x.width(), self.inputs, "the input has the wrong width");
-        let passes = x.height().div_ceil(ROWS_AT_ONCE).max(1);
-        let height = x.height().div_ceil(passes).max(1);
-        for first in (0..x.height()).step_by(height) {
-            let rows = &QuantisedRows::new(x, first..x.height().min(first + height), self.group);
-            (0..self.bias.len() / 2)
-                .into_par_iter()
-                .with_min_len(MULTIPLICATIONS_PER_TASK.div_ceil(PANEL_PAIR * self.inputs * height))
-                .for_each(|pair| {
-                    route.multiply(&product::Task { layer: self, rows, pair, output, adds })
-                });
+        let (height, passes) = (x.height(), x.height().div_ceil(ROWS_AT_ONCE));
+        for pass in 0..passes {
+            let range = pass * height / passes..(pass + 1) * height / passes;
+            let least = items_per_task(PANEL_PAIR * self.inputs * range.len());
+            let rows = &QuantisedRows::new(x, range, self.group);
+            (0..self.bias.len() / 2).into_par_iter().with_min_len(least).for_each(|pair| {
+                route.multiply(&product::Task { layer: self, rows, pair, output, adds });
+            });
         }
     }
 }

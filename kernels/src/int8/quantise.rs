@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use super::{GroupScales, Quads};
 use crate::Matrix;
 use crate::lanes::{Floats, LANES, ROUNDER, load, vectorised};
-use crate::rowwise::rows_per_task;
 use crate::shared::Shared;
+use crate::tasks::rows_per_task;
 
 pub(super) const SMALLEST_GROUP: usize = 2 * LANES;
 pub(super) const LARGEST_GROUP: usize = 256;

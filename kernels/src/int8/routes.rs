@@ -70,7 +70,7 @@ pub(super) trait Sums: Copy {
     /// `totals += self * (row_scale * scales)`, with one fused multiply-add.
     unsafe fn add_scaled(self, row_scale: f32, scales: &Floats, totals: &mut Floats);
 
-    fn prefetch(_weights: *const Quads) {}
+    fn prefetch(_weights: *const u8) {}
 }
 
 impl Sums for [i32; LANES] {
@@ -116,7 +116,7 @@ mod x86 {
     }
 
     #[inline(always)]
-    fn prefetch(weights: *const Quads) {
+    fn prefetch(weights: *const u8) {
         // SAFETY: every x86-64 CPU has SSE, and any address may be prefetched.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(weights.cast()) }
     }
@@ -143,7 +143,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn prefetch(weights: *const Quads) {
+        fn prefetch(weights: *const u8) {
             prefetch(weights);
         }
     }
@@ -180,7 +180,7 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn prefetch(weights: *const Quads) {
+        fn prefetch(weights: *const u8) {
             prefetch(weights);
         }
     }
