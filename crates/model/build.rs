@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-fn main() {
+pub fn main() {
     println!("cargo::rerun-if-env-changed=LIBTORCH");
     let Some(libtorch) = std::env::var_os("LIBTORCH") else { return };
     let libraries = Path::new(&libtorch).join("lib");
