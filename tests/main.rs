@@ -10,6 +10,7 @@ mod cli;
 mod complaints;
 mod consistency;
 mod decisions;
+mod device;
 mod dialects;
 mod environments;
 mod eval;

@@ -96,7 +96,8 @@ async fn start(
         blobs: blobs.clone(),
         scoring: scoring.clone(),
     };
-    dyad_finetune::start(finetune, &options.models.backbone.sentence_model).await?;
+    let backbone = &options.models.backbone;
+    dyad_finetune::start(finetune, &backbone.sentence_model, backbone.runtime.device).await?;
 
     // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
     let (tenant, key) = (TenantId::derive("first tenant"), Fingerprint::of(&credentials.api_key));

@@ -27,6 +27,7 @@ pub struct Backbone {
     /// The same but for the arithmetic, which an alignment does not depend on.
     pub digest: Digest,
     pub alignment: Option<Alignment>,
+    pub runtime: Runtime,
 }
 
 impl Backbone {
@@ -48,6 +49,7 @@ impl Backbone {
             features: Digest::of(&(FEATURE_FORMAT, runtime.arithmetic(), files, sentence.digest)),
             digest,
             sentence,
+            runtime,
         })
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use dyad_domain::Digest;
+use dyad_kernels::Matrix;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use memmap2::Mmap;
@@ -124,6 +125,14 @@ pub struct Weight {
     dtype: Dtype,
     storage: Arc<dyn AsRef<[u8]> + Send + Sync>,
     range: Range<usize>,
+}
+
+impl From<Matrix> for Weight {
+    fn from(matrix: Matrix) -> Self {
+        let bytes: Vec<u8> = bytemuck::cast_slice(matrix.values()).into();
+        let (shape, range) = (vec![matrix.height(), matrix.width()], 0..bytes.len());
+        Self { shape, dtype: Dtype::F32, storage: Arc::new(bytes), range }
+    }
 }
 
 impl Weight {

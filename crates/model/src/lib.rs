@@ -8,6 +8,7 @@ mod alike;
 mod backbone;
 mod backend;
 pub mod checkpoint;
+mod failure;
 pub mod hub;
 mod language;
 mod lexicon;
@@ -26,12 +27,16 @@ pub use adapter::{Adapter, AdapterSettings};
 pub use alignment::{Alignment, AlignmentSettings, Terms};
 pub use alike::alike;
 pub use backbone::{Backbone, LANGUAGE_FILES, SENTENCE_FILES, StateTokens};
+pub use backend::Torch;
 pub use dyad_kernels::Matrix;
+pub use failure::{contained, is_out_of_memory};
 pub use language::{Layout, Prompt, Wording};
 pub use lexicon::{Lexicon, Stems};
 pub use minimise::{minimise, minimise_watched};
-pub use options::{BackboneOptions, DEFAULT_SENTENCE_MODEL};
-pub use policy::{Calibration, Policy, SentenceView, Standing, lean_on_text, newcomer_lifts};
+pub use options::{BackboneOptions, DEFAULT_SENTENCE_MODEL, RuntimeOptions};
+pub use policy::{
+    Block, Calibration, Policy, Query, SentenceView, Standing, lean_on_text, newcomer_lifts,
+};
 pub use runtime::{Device, Precision, Runtime};
 pub use sentence::{
     ActionTokens, Passages, Pooling, SentenceEncoder, clauses, project, to_matrix, to_tensor,

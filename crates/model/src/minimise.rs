@@ -27,12 +27,12 @@ fn dot(a: &Tensor, b: &Tensor) -> f64 {
 /// The most probable `size` parameters under a standard normal prior, given `loss`, their negative
 /// log-likelihood. Also returns the loss after each step.
 pub fn minimise(size: i64, loss: impl Fn(&Tensor) -> Result<Tensor>) -> Result<(Tensor, Vec<f64>)> {
-    minimise_watched(size, loss, |_| Ok(()))
+    minimise_watched((size, Device::Cpu), loss, |_| Ok(()))
 }
 
-/// `watch` sees the parameters of each step that has a loss in the result.
+/// The same on a device. `watch` sees the parameters of each step that has a loss in the result.
 pub fn minimise_watched(
-    size: i64,
+    (size, device): (i64, Device),
     loss: impl Fn(&Tensor) -> Result<Tensor>,
     mut watch: impl FnMut(&Tensor) -> Result<()>,
 ) -> Result<(Tensor, Vec<f64>)> {
@@ -42,7 +42,7 @@ pub fn minimise_watched(
         total.backward();
         anyhow::Ok(Point { at, loss: total.double_value(&[]), gradient: variable.grad() })
     };
-    let mut here = evaluate(Tensor::zeros([size], (Kind::Float, Device::Cpu)))?;
+    let mut here = evaluate(Tensor::zeros([size], (Kind::Float, device)))?;
     ensure!(here.loss.is_finite(), "the loss is not a number");
     let (mut history, mut losses) = (VecDeque::new(), vec![here.loss]);
     watch(&here.at)?;

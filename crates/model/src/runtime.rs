@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use dyad_kernels::Route;
 use tch::{Cuda, Kind};
@@ -19,6 +19,16 @@ pub enum Device {
     Cuda,
 }
 
+impl Device {
+    pub fn find(self) -> Result<tch::Device> {
+        Ok(match self {
+            Self::Auto | Self::Cuda if Cuda::is_available() => tch::Device::Cuda(0),
+            Self::Auto | Self::Cpu => tch::Device::Cpu,
+            Self::Cuda => bail!("there is no CUDA device, or this build's libtorch has no CUDA"),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Precision {
     /// int8 on the CPU, bf16 on CUDA
@@ -31,54 +41,56 @@ pub enum Precision {
 #[derive(Clone, Copy, Debug)]
 pub enum Runtime {
     Int8(Route),
-    Torch(tch::Device, Kind),
+    Torch(Torch),
 }
 
 impl Runtime {
     pub fn select(device: Device, precision: Precision) -> Result<Self> {
         let device = match (device, precision) {
             (Device::Cuda, Precision::Int8) => bail!("int8 runs on the CPU only; use bf16 on CUDA"),
-            (Device::Cpu, _) | (Device::Auto, Precision::Int8) => tch::Device::Cpu,
-            _ if Cuda::is_available() => tch::Device::Cuda(0),
-            (Device::Auto, _) => tch::Device::Cpu,
-            (Device::Cuda, _) => {
-                bail!("there is no CUDA device, or this build's libtorch has no CUDA")
-            }
+            (_, Precision::Int8) => tch::Device::Cpu,
+            _ => device.find()?,
         };
         Ok(match precision {
-            Precision::Fp32 => Self::Torch(device, Kind::Float),
+            Precision::Fp32 => Self::Torch(Torch::new(device, Kind::Float)),
             Precision::Auto | Precision::Int8 if !device.is_cuda() => Self::Int8(Route::fastest()),
-            _ => Self::Torch(device, Kind::BFloat16),
+            _ => Self::Torch(Torch::new(device, Kind::BFloat16)),
         })
     }
 
+    /// With the fused CUDA kernels. On the CPU they are emulated, which is only good for tests.
+    pub fn with_kernels(self) -> Result<Self> {
+        let Self::Torch(torch) = self else { bail!("`--cuda-kernels` needs bf16 or fp32") };
+        torch.with_kernels().map(Self::Torch).context("cannot load the CUDA kernels")
+    }
+
+    pub fn torch(self) -> Option<Torch> {
+        if let Self::Torch(torch) = self { Some(torch) } else { None }
+    }
+
     pub fn is_cuda(self) -> bool {
-        matches!(self, Self::Torch(tch::Device::Cuda(_), _))
+        self.torch().is_some_and(|torch| torch.device.is_cuda())
     }
 
     /// Names the arithmetic in feature digests. The int8 routes agree exactly, so they share one.
     pub(crate) fn arithmetic(self) -> String {
         match self {
             Self::Int8(_) => "int8-hadamard-256-bf16-attention".into(),
-            Self::Torch(_, kind) => format!("{kind:?}"),
+            Self::Torch(torch) => format!("{:?}", torch.kind),
         }
     }
 
     pub fn load_decoder(self, checkpoint: &Checkpoint) -> Result<Box<dyn Decoder>> {
         Ok(match self {
             Self::Int8(route) => Box::new(Llama::load(Int8(route), checkpoint)?),
-            Self::Torch(device, kind) => {
-                Box::new(Llama::load(Torch::new(device, kind), checkpoint)?)
-            }
+            Self::Torch(torch) => Box::new(Llama::load(torch, checkpoint)?),
         })
     }
 
     pub fn load_encoder(self, checkpoint: &Checkpoint) -> Result<Box<dyn Encoder>> {
         Ok(match self {
             Self::Int8(route) => Box::new(Bert::load(Int8(route), checkpoint)?),
-            Self::Torch(device, kind) => {
-                Box::new(Bert::load(Torch::new(device, kind), checkpoint)?)
-            }
+            Self::Torch(torch) => Box::new(Bert::load(torch, checkpoint)?),
         })
     }
 }
@@ -87,7 +99,7 @@ impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Int8(route) => write!(f, "int8 on the CPU ({route:?})"),
-            Self::Torch(device, kind) => write!(f, "{kind:?} on {device:?}"),
+            Self::Torch(Torch { device, kind, .. }) => write!(f, "{kind:?} on {device:?}"),
         }
     }
 }

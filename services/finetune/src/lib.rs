@@ -9,21 +9,23 @@ mod upkeep;
 mod worker;
 
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use axum::Router;
 use axum::routing::get;
-use dyad_domain::Error;
 use dyad_domain::calls::Service;
+use dyad_domain::{Error, ErrorKind};
 use dyad_model::{
-    DEFAULT_SENTENCE_MODEL, Device, Precision, Runtime, SENTENCE_FILES, SentenceEncoder, hub,
+    DEFAULT_SENTENCE_MODEL, Device, Precision, Runtime, SENTENCE_FILES, SentenceEncoder, contained,
+    hub,
 };
 use dyad_service::rpc::{Client, SecretOptions, Url};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{Semaphore, oneshot};
+use train::Place;
+pub use train::{Rehearsal, rehearse};
 
 /// Decisions come first for the cores.
 const NICENESS: i32 = 5;
@@ -39,6 +41,9 @@ pub struct Options {
     /// The sentence encoder that scoring uses
     #[arg(long, env = "DYAD_SENTENCE_MODEL", default_value = DEFAULT_SENTENCE_MODEL)]
     sentence_model: String,
+    /// Where to train
+    #[arg(long, env = "DYAD_DEVICE", default_value = "auto")]
+    device: Device,
     #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
@@ -63,6 +68,7 @@ struct Finetune {
     scoring: Client,
     /// The action encoder's backbone.
     encoder: SentenceEncoder,
+    place: Place,
     threads: ThreadPool,
     /// One fit uses every core, so jobs take turns at it.
     cores: Arc<Semaphore>,
@@ -80,7 +86,7 @@ pub async fn run(options: Options) -> Result<()> {
             options.scoring_url,
         )?,
     };
-    start(dependencies, &options.sentence_model).await?;
+    start(dependencies, &options.sentence_model, options.device).await?;
     let router = Router::new()
         .route("/healthz", get(|| async { "ok" }))
         .route("/metrics", get(|| async { dyad_service::metrics() }));
@@ -89,8 +95,10 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 /// Loads the sentence encoder and starts to take work.
-pub async fn start(dependencies: Dependencies, sentence_model: &str) -> Result<()> {
+pub async fn start(dependencies: Dependencies, sentence_model: &str, device: Device) -> Result<()> {
     let Dependencies { database, cache, blobs, scoring } = dependencies;
+    let place = Place(device.find()?);
+    tracing::info!("training on {:?}", place.0);
     let folder = hub::fetch(sentence_model, SENTENCE_FILES).await?;
     let runtime = Runtime::select(Device::Cpu, Precision::Auto)?;
     let encoder = tokio::task::spawn_blocking(move || SentenceEncoder::load(&folder, runtime));
@@ -99,7 +107,8 @@ pub async fn start(dependencies: Dependencies, sentence_model: &str) -> Result<(
         .start_handler(|_| _ = rustix::process::nice(NICENESS))
         .build()?;
     let (encoder, cores) = (encoder.await??, Arc::new(Semaphore::new(1)));
-    let service = Arc::new(Finetune { database, cache, blobs, scoring, encoder, threads, cores });
+    let service =
+        Arc::new(Finetune { database, cache, blobs, scoring, encoder, place, threads, cores });
     tokio::spawn(worker::run(service));
     Ok(())
 }
@@ -113,10 +122,19 @@ impl Finetune {
         let turn = self.cores.clone().acquire_owned().await.map_err(Error::internal)?;
         let (service, (reply, outcome)) = (self.clone(), oneshot::channel());
         self.threads.spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| work(&service.encoder)));
+            let outcome = contained(|| work(&service.encoder));
             drop(turn);
-            reply.send(outcome.unwrap_or_else(|_| Err(anyhow!("training panicked")))).ok();
+            reply.send(outcome.map_err(for_good)).ok();
         });
-        outcome.await.map_err(Error::internal)?.map_err(Error::internal)
+        outcome.await.map_err(Error::internal)?
+    }
+}
+
+/// A job is tried again while something is unavailable, and one that does not fit never would.
+fn for_good(error: Error) -> Error {
+    let detail = "Training ran out of memory. Try again, or train with `--device cpu`.".into();
+    match error.kind {
+        ErrorKind::Unavailable => Error { kind: ErrorKind::Internal, detail, ..error },
+        _ => error,
     }
 }

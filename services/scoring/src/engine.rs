@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use dyad_domain::calls::Purpose;
 use dyad_model::{
-    ActionTokens, Backbone, Matrix, Pooling, Runtime, SentenceEncoder, Tensor, to_matrix, to_tensor,
+    ActionTokens, Backbone, Matrix, Pooling, Query, Runtime, SentenceEncoder, Tensor, to_matrix,
+    to_tensor,
 };
 
 use crate::ModelOptions;
@@ -17,6 +18,9 @@ const YIELDING: i32 = 5;
 
 /// Work for training takes about a tenth of a core that decisions also want.
 const SPARE_TIME: i32 = 10;
+
+/// In a batch of products, this many rows count as a token.
+const ROWS_PER_TOKEN: usize = 4_096;
 
 /// An action for a trained action encoder.
 pub(crate) struct NewAction {
@@ -31,6 +35,12 @@ pub(crate) type Output = fn(&SentenceEncoder, &ActionTokens, &Pooling<Tensor>) -
 impl Item for NewAction {
     fn tokens(&self) -> usize {
         self.window.len()
+    }
+}
+
+impl Item for Query {
+    fn tokens(&self) -> usize {
+        1 + self.rows() / ROWS_PER_TOKEN
     }
 }
 
@@ -54,6 +64,8 @@ pub(crate) struct Engine {
     spare_states: Lane<Vec<u32>>,
     short_states: Lane<Vec<u32>>,
     long_states: Lane<Vec<u32>>,
+    /// Multiplies states by the matrices on libtorch's device. In int8, the caller's thread does.
+    pub(crate) products: Option<Lane<Query>>,
     short_tokens: usize,
 }
 
@@ -81,8 +93,12 @@ impl Engine {
             let reader = reader.clone();
             Lane::start(settings(name, niceness), move |batch, wanted| reader.read(batch, wanted))
         };
+        let products = runtime.torch().map(|torch| {
+            Lane::start(settings("products", 0), move |batch, _| Query::on_device(torch, batch))
+        });
         let shared = backbone.clone();
         Ok(Self {
+            products: products.transpose()?,
             quick_reading_tokens: if runtime.is_cuda() { usize::MAX } else { 256 },
             short_readings: language_lane("language", YIELDING)?,
             long_readings: language_lane("language_long", YIELDING)?,

@@ -5,12 +5,12 @@
 //! lets an urgent lane interrupt the others in mid-batch.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use anyhow::anyhow;
 use dyad_domain::{Error, ErrorKind, Result};
+use dyad_model::contained;
 use dyad_model::networks::Wanted;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
@@ -127,17 +127,11 @@ fn work<I: Item>(
 
         let timer = METRICS.batch_seconds.with_label_values(&lane).start_timer();
         let wanted = || jobs[..served].iter().any(|job| !job.reply.is_closed());
-        let outcome = catch_unwind(AssertUnwindSafe(|| forward(&batch, &wanted)));
+        let outcome = contained(|| forward(&batch, &wanted));
         timer.observe_duration();
-        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("a forward pass panicked")));
-        let failure = outcome
-            .map(|vectors| {
-                owners
-                    .iter()
-                    .zip(vectors)
-                    .for_each(|(&owner, vector)| jobs[owner].vectors.push(vector))
-            })
-            .map_err(Error::internal);
+        let failure = outcome.map(|vectors| {
+            owners.iter().zip(vectors).for_each(|(&owner, vector)| jobs[owner].vectors.push(vector))
+        });
 
         // Those that were served go to the back, behind any that came meanwhile.
         let served: Vec<_> = jobs.drain(..served).collect();
@@ -207,6 +201,18 @@ mod tests {
         assert_eq!(batches.iter().take(2).collect::<Vec<_>>(), [vec![9, 3, 3], vec![4, 4]]);
         assert_eq!(small.await.unwrap(), [[9.0]]);
         assert_eq!(large.await.unwrap(), [[1.0], [2.0], [3.0], [4.0]]);
+    }
+
+    #[tokio::test]
+    async fn a_batch_that_runs_out_of_memory_is_unavailable_and_the_next_is_served() {
+        let settings = LaneSettings { name: "test", batch_tokens: 4, queue_tokens: 9, niceness: 0 };
+        let lane = Lane::start(settings, |batch: &[Vec<u32>], _| {
+            let values = dyad_model::Tensor::from(1f32).f_repeat([1 << batch[0][0]])?;
+            Ok(vec![dyad_model::to_values(&values)])
+        });
+        let lane = lane.unwrap();
+        assert_eq!(lane.run(vec![vec![58]]).await.unwrap_err().kind, ErrorKind::Unavailable);
+        assert_eq!(lane.run(vec![vec![1]]).await.unwrap(), [[1.0, 1.0]]);
     }
 
     #[tokio::test]

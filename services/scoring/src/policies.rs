@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use dyad_domain::calls::DefinitionKey;
 use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result, TenantId};
-use dyad_model::{Adapter, Layout, Matrix, Policy};
+use dyad_model::{Adapter, Layout, Matrix, Policy, contained};
 use dyad_store::Blobs;
 use moka::sync::Cache;
 use tokio::sync::{Semaphore, watch};
@@ -201,8 +201,9 @@ impl Policies {
                     let rows = vectors.shifts(&adapter, digest, actions).await?;
                     rows.iter().for_each(|row| encoded.push(row));
                 }
-                let tuned = move || Ok(Policy::tuned(&adapter, &definition, starts, &encoded));
-                return compute(true, tuned).await.map(loaded);
+                let tuned =
+                    move || Policy::tuned(&backbone, &adapter, &definition, starts, &encoded);
+                return compute(true, || contained(tuned)).await.map(loaded);
             }
         }
 
@@ -225,8 +226,8 @@ impl Policies {
             None => None,
         };
         let untrained =
-            move || Ok(Policy::untrained(&backbone, &definition, wording, starts, pooled.as_ref()));
-        compute(true, untrained).await.map(loaded)
+            move || Policy::untrained(&backbone, &definition, wording, starts, pooled.as_ref());
+        compute(true, || contained(untrained)).await.map(loaded)
     }
 }
 

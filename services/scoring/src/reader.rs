@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 use dyad_domain::{Digest, TenantId};
 use dyad_model::networks::{Continuation, Prefix, Wanted};
-use dyad_model::{Backbone, Prompt};
+use dyad_model::{Backbone, Prompt, is_out_of_memory};
 use moka::sync::Cache;
 
 use crate::ModelOptions;
@@ -16,6 +16,9 @@ use crate::bounded::bounded_cache;
 use crate::lane::Item;
 use crate::metrics::METRICS;
 use crate::pace::{PASS, Pace, work};
+
+/// On CUDA a pass copies a prefix for each of its sequences: 1 GiB of them with the default model.
+const PASS_PREFIX_TOKENS: usize = 1 << 17;
 
 /// One state, and the questions that follow it. It gives their hidden states end to end.
 #[derive(Clone)]
@@ -92,10 +95,16 @@ impl Reader {
     }
 
     pub(crate) fn read(&self, batch: &[Reading], wanted: Wanted) -> Result<Vec<Vec<f32>>> {
-        match &self.benchmark_cache {
+        let outcome = match &self.benchmark_cache {
             Some(folder) => self.read_through(folder, batch, wanted),
             None => self.forward(batch, wanted),
+        };
+        // Otherwise a cache that the device cannot hold would fail every later batch too.
+        if outcome.as_ref().is_err_and(is_out_of_memory) {
+            self.prefixes.invalidate_all();
+            self.prefixes.run_pending_tasks();
         }
+        outcome
     }
 
     fn read_through(
@@ -131,10 +140,10 @@ impl Reader {
         }
         let (mut hidden, mut endings) = (vec![Vec::new(); batch.len()], &endings[..]);
         while !endings.is_empty() {
-            let mut tokens = 0;
-            let fitting = endings.iter().take_while(|(.., own)| {
-                tokens += own.len();
-                tokens <= self.batch_tokens
+            let (mut tokens, mut before) = (0, 0);
+            let fitting = endings.iter().take_while(|(_, prefix, own)| {
+                (tokens, before) = (tokens + own.len(), before + prefix.tokens);
+                tokens <= self.batch_tokens && before <= PASS_PREFIX_TOKENS
             });
             let pass;
             (pass, endings) = endings.split_at(fitting.count().max(1));

@@ -11,12 +11,17 @@ pub(crate) struct Int8(pub(crate) Route);
 impl Backend for Int8 {
     type Rows = Matrix;
     type Vector = Vec<f32>;
+    type Table = Weight;
     type Linear = Int8Linear;
     type Past = KeysValues;
     type Plan = Packing;
 
     fn vector(&self, weight: &Weight) -> Result<Vec<f32>> {
         Ok(weight.row(0))
+    }
+
+    fn table(&self, weight: Weight) -> Result<Weight> {
+        Ok(weight)
     }
 
     fn linear(
@@ -41,16 +46,40 @@ impl Backend for Int8 {
         Ok(packing.clone())
     }
 
-    fn upload(&self, matrix: Matrix) -> Result<Matrix> {
-        Ok(matrix)
-    }
-
     fn download(&self, x: Matrix) -> Result<Matrix> {
         Ok(x)
     }
 
-    fn select_rows(&self, x: &Matrix, rows: &[usize]) -> Result<Matrix> {
-        Ok(Matrix::from_rows(x.width(), rows.iter().map(|&row| x.row(row))))
+    fn by_token(&self, table: &Weight, plan: &Packing) -> Result<Matrix> {
+        let rows = plan.tokens.iter().map(|&token| table.row(token as usize));
+        Ok(Matrix::from_rows(table.width(), rows))
+    }
+
+    fn by_position(&self, table: &Weight, plan: &Packing) -> Result<Matrix> {
+        let mut rows = Matrix::zeros(plan.tokens.len(), table.width());
+        rows.rows_mut().zip(plan.positions()).for_each(|(row, at)| table.read_row(at, row));
+        Ok(rows)
+    }
+
+    fn first_rows(&self, x: &Matrix, plan: &Packing) -> Result<Matrix> {
+        Ok(Matrix::from_rows(x.width(), plan.sequences.iter().map(|own| x.row(own.rows.start))))
+    }
+
+    fn last_rows(&self, x: &Matrix, plan: &Packing) -> Result<Matrix> {
+        Ok(Matrix::from_rows(x.width(), plan.last_rows().map(|row| x.row(row))))
+    }
+
+    fn sum_rows(&self, x: &Matrix, plan: &Packing) -> Result<Matrix> {
+        let mut sums = Matrix::zeros(plan.sequences.len(), x.width());
+        for (sum, sequence) in sums.rows_mut().zip(&plan.sequences) {
+            sequence.rows.clone().for_each(|row| kernels::add_scaled(sum, x.row(row), 1.0));
+        }
+        Ok(sums)
+    }
+
+    fn add(&self, mut x: Matrix, y: &Matrix) -> Result<Matrix> {
+        kernels::add_scaled(x.values_mut(), y.values(), 1.0);
+        Ok(x)
     }
 
     fn remember(

@@ -6,13 +6,15 @@ mod torch;
 use anyhow::Result;
 use dyad_kernels::{Activation, Heads, Matrix, Sequence};
 pub(crate) use int8::Int8;
-pub(crate) use torch::Torch;
+pub(crate) use torch::Frozen;
+pub use torch::Torch;
 
 use crate::checkpoint::Weight;
 
 /// Where the sequences of a packed batch lie, and what each may attend to.
 #[derive(Clone)]
 pub(crate) struct Packing {
+    pub(crate) tokens: Vec<u32>,
     pub(crate) sequences: Vec<Sequence>,
     pub(crate) prefix_lengths: Vec<usize>,
     pub(crate) causal: bool,
@@ -20,12 +22,17 @@ pub(crate) struct Packing {
 
 impl Packing {
     pub(crate) fn new(causal: bool) -> Self {
-        Self { sequences: Vec::new(), prefix_lengths: Vec::new(), causal }
+        Self { tokens: Vec::new(), sequences: Vec::new(), prefix_lengths: Vec::new(), causal }
     }
 
-    pub(crate) fn push(&mut self, tokens: usize, prefix: Option<usize>) {
-        let start = self.sequences.last().map_or(0, |last| last.rows.end);
-        self.sequences.push(Sequence { rows: start..start + tokens, prefix });
+    pub(crate) fn push(&mut self, tokens: &[u32], prefix: Option<usize>) {
+        let start = self.tokens.len();
+        self.tokens.extend(tokens);
+        self.sequences.push(Sequence { rows: start..self.tokens.len(), prefix });
+    }
+
+    pub(crate) fn last_rows(&self) -> impl Iterator<Item = usize> {
+        self.sequences.iter().map(|sequence| sequence.rows.end - 1)
     }
 
     /// Each row's position in its sequence, counting the prefix.
@@ -41,13 +48,16 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// Activations, a token to a row.
     type Rows: Send + Sync;
     type Vector: Send + Sync;
+    /// A row for each token of the vocabulary, or for each position.
+    type Table: Send + Sync;
     type Linear: Send + Sync;
     /// One layer's keys and values for a prompt's beginning.
     type Past: Send + Sync;
-    /// A [`Packing`] in the form that attention needs. One serves every layer.
+    /// A [`Packing`] in the form that the operations need. One serves every layer.
     type Plan;
 
     fn vector(&self, weight: &Weight) -> Result<Self::Vector>;
+    fn table(&self, weight: Weight) -> Result<Self::Table>;
     /// One layer that gives the outputs of all `weights` side by side, and then activates them.
     /// `biases` may be empty.
     fn linear(
@@ -57,10 +67,15 @@ pub(crate) trait Backend: Send + Sync + 'static {
         activation: Activation,
     ) -> Result<Self::Linear>;
     fn plan(&self, packing: &Packing) -> Result<Self::Plan>;
-    fn upload(&self, matrix: Matrix) -> Result<Self::Rows>;
     fn download(&self, x: Self::Rows) -> Result<Matrix>;
 
-    fn select_rows(&self, x: &Self::Rows, rows: &[usize]) -> Result<Self::Rows>;
+    fn by_token(&self, table: &Self::Table, plan: &Self::Plan) -> Result<Self::Rows>;
+    fn by_position(&self, table: &Self::Table, plan: &Self::Plan) -> Result<Self::Rows>;
+    /// These three give a row for each sequence.
+    fn first_rows(&self, x: &Self::Rows, plan: &Self::Plan) -> Result<Self::Rows>;
+    fn last_rows(&self, x: &Self::Rows, plan: &Self::Plan) -> Result<Self::Rows>;
+    fn sum_rows(&self, x: &Self::Rows, plan: &Self::Plan) -> Result<Self::Rows>;
+    fn add(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
     /// `earlier`, followed by the keys and values of `qkv`.
     fn remember(
         &self,
@@ -89,6 +104,16 @@ pub(crate) trait Backend: Send + Sync + 'static {
         heads: Heads,
         plan: &Self::Plan,
     ) -> Result<Self::Rows>;
+    /// The last two in turn, which a back end may fuse.
+    fn rotate_and_attend(
+        &self,
+        (qkv, angles): (Self::Rows, &Self::Rows),
+        prefixes: &[&Self::Past],
+        heads: Heads,
+        plan: &Self::Plan,
+    ) -> Result<Self::Rows> {
+        self.attend(&self.rotate(qkv, angles, heads)?, prefixes, heads, plan)
+    }
 }
 
 pub(crate) struct LayerNorm<Vector> {

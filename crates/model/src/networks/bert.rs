@@ -1,9 +1,9 @@
 use anyhow::{Result, ensure};
 use dyad_kernels::Activation::{Gelu, Identity};
-use dyad_kernels::{Heads, Matrix};
+use dyad_kernels::{Heads, Matrix, add_scaled};
 use serde::Deserialize;
 
-use super::{Encoder, check_tokens, checked_heads};
+use super::{Encoder, Pool, check_tokens, checked_heads};
 use crate::backend::{Backend, LayerNorm, Packing};
 use crate::checkpoint::{Checkpoint, Weight};
 
@@ -40,6 +40,16 @@ impl<B: Backend> Loader<'_, B> {
     fn table(&self, name: &str, height: usize) -> Result<Weight> {
         let name = format!("embeddings.{name}_embeddings.weight");
         Ok(self.checkpoint.weight(&name, &[height, self.config.hidden_size])?.detached())
+    }
+
+    /// Every token is of the first type, so that one's embedding is added here.
+    fn positions(&self) -> Result<Weight> {
+        let positions = self.table("position", self.config.max_position_embeddings)?;
+        let first_type = self.table("token_type", self.config.type_vocab_size)?.row(0);
+        let rows = (0..positions.height()).map(|at| positions.row(at));
+        let mut rows = Matrix::from_rows(positions.width(), rows);
+        rows.rows_mut().for_each(|row| add_scaled(row, &first_type, 1.0));
+        Ok(rows.into())
     }
 
     fn norm(&self, module: &str) -> Result<LayerNorm<B::Vector>> {
@@ -88,9 +98,8 @@ pub(crate) struct Bert<B: Backend> {
     backend: B,
     config: Config,
     heads: Heads,
-    word_embeddings: Weight,
-    position_embeddings: Weight,
-    first_token_type: Vec<f32>,
+    word_embeddings: B::Table,
+    position_embeddings: B::Table,
     embedding_norm: LayerNorm<B::Vector>,
     layers: Vec<Layer<B>>,
 }
@@ -112,9 +121,8 @@ impl<B: Backend> Bert<B> {
         let loader = Loader { backend: &backend, checkpoint, config: &config };
         Ok(Self {
             heads: checked_heads(count, count, config.hidden_size / count.max(1))?,
-            word_embeddings: loader.table("word", config.vocab_size)?,
-            position_embeddings: loader.table("position", config.max_position_embeddings)?,
-            first_token_type: loader.table("token_type", config.type_vocab_size)?.row(0),
+            word_embeddings: backend.table(loader.table("word", config.vocab_size)?)?,
+            position_embeddings: backend.table(loader.positions()?)?,
             embedding_norm: loader.norm("embeddings")?,
             layers: (0..config.num_hidden_layers)
                 .map(|index| loader.layer(index))
@@ -124,27 +132,30 @@ impl<B: Backend> Bert<B> {
         })
     }
 
+    pub(crate) fn plan(&self, batch: &[&[u32]]) -> Result<B::Plan> {
+        let mut packing = Packing::new(false);
+        for tokens in batch {
+            check_tokens(tokens, self.context(), self.config.vocab_size)?;
+            packing.push(tokens, None);
+        }
+        self.backend.plan(&packing)
+    }
+
     /// `update` may change each layer's queries, keys and values. It gets the number of layers
     /// above that one, the layer's input, and the projection of that input.
     pub(crate) fn forward(
         &self,
-        batch: &[&[u32]],
+        plan: &B::Plan,
         update: impl Fn(usize, &B::Rows, B::Rows) -> Result<B::Rows>,
     ) -> Result<B::Rows> {
         let backend = &self.backend;
-        let mut packing = Packing::new(false);
-        for tokens in batch {
-            check_tokens(tokens, self.context(), self.config.vocab_size)?;
-            packing.push(tokens.len(), None);
-        }
-        let plan = backend.plan(&packing)?;
-        let embedded = batch.iter().copied().flatten().zip(packing.positions());
-        let x = Matrix::from_rows(self.width(), embedded.map(|(&token, at)| self.embed(token, at)));
-        let mut x = backend.layer_norm(backend.upload(x)?, &self.embedding_norm)?;
+        let words = backend.by_token(&self.word_embeddings, plan)?;
+        let x = backend.add(words, &backend.by_position(&self.position_embeddings, plan)?)?;
+        let mut x = backend.layer_norm(x, &self.embedding_norm)?;
 
         for (layer, above) in self.layers.iter().zip((0..self.layers.len()).rev()) {
             let projected = update(above, &x, backend.project(&x, &layer.query_key_value)?)?;
-            let mixed = backend.attend(&projected, &[], self.heads, &plan)?;
+            let mixed = backend.attend(&projected, &[], self.heads, plan)?;
             x = backend.project_onto(x, &mixed, &layer.attention_output)?;
             x = backend.layer_norm(x, &layer.attention_norm)?;
             let inner = backend.project(&x, &layer.intermediate)?;
@@ -152,15 +163,6 @@ impl<B: Backend> Bert<B> {
             x = backend.layer_norm(x, &layer.output_norm)?;
         }
         Ok(x)
-    }
-
-    fn embed(&self, token: u32, position: usize) -> Vec<f32> {
-        let mut row = self.word_embeddings.row(token as usize);
-        let position = self.position_embeddings.row(position);
-        for ((value, kind), position) in row.iter_mut().zip(&self.first_token_type).zip(position) {
-            *value += kind + position;
-        }
-        row
     }
 }
 
@@ -174,6 +176,15 @@ impl<B: Backend> Encoder for Bert<B> {
     }
 
     fn token_states(&self, batch: &[&[u32]]) -> Result<Matrix> {
-        self.backend.download(self.forward(batch, |_, _, projected| Ok(projected))?)
+        self.backend.download(self.forward(&self.plan(batch)?, |_, _, projected| Ok(projected))?)
+    }
+
+    fn pooled(&self, batch: &[&[u32]], pool: Pool) -> Result<Matrix> {
+        let plan = self.plan(batch)?;
+        let states = self.forward(&plan, |_, _, projected| Ok(projected))?;
+        self.backend.download(match pool {
+            Pool::FirstToken => self.backend.first_rows(&states, &plan)?,
+            Pool::Sum => self.backend.sum_rows(&states, &plan)?,
+        })
     }
 }

@@ -40,16 +40,20 @@ struct Rope {
 }
 
 impl Config {
-    fn rotary_frequencies(&self, head_size: usize) -> Result<Vec<f32>> {
+    /// For each position, the cosines and then the sines.
+    fn rotary_angles(&self, head_size: usize) -> Result<Matrix> {
         let rope = self.rope_parameters.as_ref().or(self.rope_scaling.as_ref());
         let kind = rope.and_then(|rope| rope.rope_type.as_deref().or(rope.older_type.as_deref()));
         let kind = kind.unwrap_or("default");
         ensure!(kind == "default", "rotary scaling of type `{kind}` is not supported");
         let theta = rope.and_then(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(10_000.0);
-        Ok((0..head_size)
-            .step_by(2)
-            .map(|i| theta.powf(i as f32 / head_size as f32).recip())
-            .collect())
+        let exponents = (0..head_size).step_by(2).map(|i| i as f32 / head_size as f32);
+        let frequencies = Vec::from_iter(exponents.map(|exponent| theta.powf(exponent).recip()));
+        let rows = (0..self.max_position_embeddings).map(|position| {
+            let angles = || frequencies.iter().map(move |frequency| position as f32 * frequency);
+            Vec::from_iter(angles().map(f32::cos).chain(angles().map(f32::sin)))
+        });
+        Ok(Matrix::from_rows(head_size, rows))
     }
 }
 
@@ -106,8 +110,8 @@ pub(crate) struct Llama<B: Backend> {
     backend: B,
     config: Config,
     heads: Heads,
-    frequencies: Vec<f32>,
-    embed_tokens: Weight,
+    angles: B::Table,
+    embed_tokens: B::Table,
     layers: Vec<Layer<B>>,
     norm: B::Vector,
     lm_head: Weight,
@@ -129,7 +133,7 @@ impl<B: Backend> Llama<B> {
             |name| checkpoint.weight(name, &[config.vocab_size, hidden]).map(Weight::detached);
         let embed_tokens = table("model.embed_tokens.weight")?;
         Ok(Self {
-            frequencies: config.rotary_frequencies(size)?,
+            angles: backend.table(config.rotary_angles(size)?.into())?,
             layers: (0..config.num_hidden_layers)
                 .map(|index| Layer::load(&backend, checkpoint, &config, heads, index))
                 .collect::<Result<_>>()?,
@@ -139,7 +143,7 @@ impl<B: Backend> Llama<B> {
             } else {
                 table("lm_head.weight")?
             },
-            embed_tokens,
+            embed_tokens: backend.table(embed_tokens)?,
             heads,
             config,
             backend,
@@ -150,7 +154,6 @@ impl<B: Backend> Llama<B> {
     /// values go there in its place, after those of the one prefix.
     fn forward(
         &self,
-        tokens: &[u32],
         packing: &Packing,
         prefixes: &[&[B::Past]],
         wanted: Wanted,
@@ -158,29 +161,28 @@ impl<B: Backend> Llama<B> {
     ) -> Result<B::Rows> {
         let (backend, heads, epsilon) = (&self.backend, self.heads, self.config.rms_norm_eps);
         let plan = backend.plan(packing)?;
-        let angles = backend
-            .upload(Matrix::from_rows(heads.size, packing.positions().map(|at| self.angles(at))))?;
-        let embedded = tokens.iter().map(|&token| self.embed_tokens.row(token as usize));
-        let mut x = backend.upload(Matrix::from_rows(self.width(), embedded))?;
+        let angles = backend.by_position(&self.angles, &plan)?;
+        let mut x = backend.by_token(&self.embed_tokens, &plan)?;
 
         for (index, layer) in self.layers.iter().enumerate() {
             ensure!(wanted(), "the caller has gone");
             let is_last = index + 1 == self.layers.len();
             let normed = backend.rms_norm(&x, &layer.input_layernorm, epsilon)?;
-            let qkv = backend.rotate(backend.project(&normed, &layer.qkv_proj)?, &angles, heads)?;
+            let qkv = backend.project(&normed, &layer.qkv_proj)?;
             let past: Vec<_> = prefixes.iter().map(|layers| &layers[index]).collect();
-            if let Some(kept) = &mut kept {
+            let mut mixed = if let Some(kept) = &mut kept {
+                let qkv = backend.rotate(qkv, &angles, heads)?;
                 kept.push(backend.remember(past.first().copied(), &qkv, heads)?);
                 if is_last {
                     return Ok(x);
                 }
-            }
-            let mut mixed = backend.attend(&qkv, &past, heads, &plan)?;
+                backend.attend(&qkv, &past, heads, &plan)?
+            } else {
+                backend.rotate_and_attend((qkv, &angles), &past, heads, &plan)?
+            };
             if is_last {
                 // Nothing reads the other rows from here on.
-                let ends: Vec<_> =
-                    packing.sequences.iter().map(|sequence| sequence.rows.end - 1).collect();
-                (x, mixed) = (backend.select_rows(&x, &ends)?, backend.select_rows(&mixed, &ends)?);
+                (x, mixed) = (backend.last_rows(&x, &plan)?, backend.last_rows(&mixed, &plan)?);
             }
             x = backend.project_onto(x, &mixed, &layer.o_proj)?;
             let normed = backend.rms_norm(&x, &layer.post_attention_layernorm, epsilon)?;
@@ -195,11 +197,6 @@ impl<B: Backend> Llama<B> {
 
     fn layers_of(prefix: &Prefix) -> Result<&[B::Past]> {
         Ok(prefix.layers.downcast_ref::<Vec<B::Past>>().context("another decoder's prefix")?)
-    }
-
-    fn angles(&self, position: usize) -> Vec<f32> {
-        let angles = || self.frequencies.iter().map(move |frequency| position as f32 * frequency);
-        angles().map(f32::cos).chain(angles().map(f32::sin)).collect()
     }
 }
 
@@ -225,9 +222,9 @@ impl<B: Backend> Decoder for Llama<B> {
         check_tokens(tokens, self.context() - start.unwrap_or(0), self.config.vocab_size)?;
         let mut packing = Packing::new(true);
         packing.prefix_lengths.extend(start);
-        packing.push(tokens.len(), start.map(|_| 0));
+        packing.push(tokens, start.map(|_| 0));
         let mut layers = Vec::new();
-        self.forward(tokens, &packing, past.as_slice(), wanted, Some(&mut layers))?;
+        self.forward(&packing, past.as_slice(), wanted, Some(&mut layers))?;
         let tokens = start.unwrap_or(0) + tokens.len();
         let bytes = layers.iter().map(|past| self.backend.bytes(past)).sum();
         Ok(Prefix { layers: Box::new(layers), tokens, bytes })
@@ -247,10 +244,8 @@ impl<B: Backend> Decoder for Llama<B> {
                     packing.prefix_lengths.push(prefix.tokens);
                     distinct.len() - 1
                 });
-            packing.push(tokens.len(), Some(index));
+            packing.push(tokens, Some(index));
         }
-        let tokens: Vec<u32> =
-            batch.iter().flat_map(|continuation| continuation.tokens).copied().collect();
-        self.backend.download(self.forward(&tokens, &packing, &distinct, wanted, None)?)
+        self.backend.download(self.forward(&packing, &distinct, wanted, None)?)
     }
 }

@@ -45,6 +45,12 @@ pub trait Decoder: Send + Sync {
     fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix>;
 }
 
+#[derive(Clone, Copy)]
+pub enum Pool {
+    FirstToken,
+    Sum,
+}
+
 /// A bidirectional text encoder.
 pub trait Encoder: Send + Sync {
     fn context(&self) -> usize;
@@ -53,6 +59,9 @@ pub trait Encoder: Send + Sync {
 
     /// The final hidden state of every token, sequence after sequence.
     fn token_states(&self, batch: &[&[u32]]) -> Result<Matrix>;
+
+    /// A row for each sequence. It is made on the device, so that little comes back.
+    fn pooled(&self, batch: &[&[u32]], pool: Pool) -> Result<Matrix>;
 }
 
 fn checked_heads(queries: usize, keys: usize, size: usize) -> Result<Heads> {

@@ -1,12 +1,26 @@
 //! One block of `Z`, in the form that scores it fastest.
 
+use std::sync::Arc;
+
+use anyhow::Result;
 use dyad_domain::limits::TRAINED_ACTIONS;
 use dyad_kernels::{Int8Linear, Matrix, Route, dot_rows};
+use tch::Tensor;
+
+use crate::Torch;
+use crate::backend::Frozen;
 
 /// Vectors that are scored in one pass over the rows.
 const VECTORS_AT_ONCE: usize = 24;
 
-pub(super) enum Block {
+pub struct Block {
+    host: Host,
+    /// A copy on libtorch's device, if the networks run there.
+    resident: Option<Frozen>,
+    height: usize,
+}
+
+enum Host {
     Exact(Matrix),
     /// A large block's time goes into reading it, and this is a quarter of the size.
     Rounded(Int8Linear),
@@ -14,28 +28,39 @@ pub(super) enum Block {
 
 impl Block {
     /// Whatever can be trained stays exact, so that it decides as its job measured.
-    pub(super) fn new(rows: Matrix) -> Self {
-        let rounded = (rows.height() > TRAINED_ACTIONS).then(|| Int8Linear::of_rows(&rows).ok());
-        rounded.flatten().map_or(Self::Exact(rows), Self::Rounded)
+    pub fn new(rows: Matrix, torch: Option<Torch>) -> Result<Arc<Self>> {
+        let (height, resident) = (rows.height(), torch.map(|torch| torch.keep(&rows)).transpose()?);
+        let rounded = (height > TRAINED_ACTIONS).then(|| Int8Linear::of_rows(&rows).ok());
+        let host = rounded.flatten().map_or(Host::Exact(rows), Host::Rounded);
+        Ok(Arc::new(Self { host, resident, height }))
+    }
+
+    pub(super) fn height(&self) -> usize {
+        self.height
+    }
+
+    pub(super) fn resident(&self) -> Option<&Tensor> {
+        self.resident.as_deref()
     }
 
     pub(super) fn exact(&self) -> Option<&Matrix> {
-        let Self::Exact(rows) = self else { return None };
+        let Host::Exact(rows) = &self.host else { return None };
         Some(rows)
     }
 
     pub(super) fn bytes(&self) -> usize {
-        match self {
-            Self::Exact(rows) => size_of_val(rows.values()),
-            Self::Rounded(rows) => rows.bytes(),
-        }
+        let host = match &self.host {
+            Host::Exact(rows) => size_of_val(rows.values()),
+            Host::Rounded(rows) => rows.bytes(),
+        };
+        host + self.resident().map_or(0, |rows| rows.numel() * size_of::<f32>())
     }
 
     /// One for each row.
     pub(super) fn products(&self, vector: &[f32]) -> Vec<f32> {
-        match self {
-            Self::Exact(rows) => dot_rows(rows, vector),
-            Self::Rounded(rows) => rows
+        match &self.host {
+            Host::Exact(rows) => dot_rows(rows, vector),
+            Host::Rounded(rows) => rows
                 .forward(&Matrix::new(vector.len(), vector.into()), Route::fastest())
                 .into_values(),
         }
@@ -47,13 +72,13 @@ impl Block {
         for (best, vectors) in best.chunks_mut(VECTORS_AT_ONCE).zip(vectors.chunks(VECTORS_AT_ONCE))
         {
             let vectors = Matrix::from_rows(vectors[0].len(), vectors);
-            match self {
-                Self::Exact(rows) => {
+            match &self.host {
+                Host::Exact(rows) => {
                     for products in wanted.iter().map(|&at| dot_rows(&vectors, rows.row(at))) {
                         best.iter_mut().zip(products).for_each(|(best, own)| *best = best.max(own));
                     }
                 }
-                Self::Rounded(rows) => {
+                Host::Rounded(rows) => {
                     for (best, products) in
                         best.iter_mut().zip(rows.forward(&vectors, Route::fastest()).rows())
                     {
@@ -84,7 +109,9 @@ mod tests {
         });
         let rows = Matrix::from_rows(384, units.by_ref().take(TRAINED_ACTIONS + 1));
         let (vectors, wanted) = (Vec::from_iter(units.take(30)), [3, 77, TRAINED_ACTIONS]);
-        let blocks = [Block::Exact(rows.clone()), Block::new(rows)];
+        let exact =
+            Block { host: Host::Exact(rows.clone()), resident: None, height: rows.height() };
+        let blocks = [Arc::new(exact), Block::new(rows, None).unwrap()];
         assert!(blocks[1].bytes() * 3 < blocks[0].bytes());
         let [exact, rounded] = blocks.map(|block| {
             [block.products(&vectors[0]), block.best_products(&vectors, &wanted)].concat()

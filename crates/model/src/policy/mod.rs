@@ -3,19 +3,22 @@
 mod block;
 mod calibration;
 mod newcomers;
+mod query;
 mod relevance;
 mod tuned;
 mod untrained;
 
 use std::sync::Arc;
 
-use block::Block;
+use anyhow::Result;
+pub use block::Block;
 pub use calibration::Calibration;
 use dyad_domain::calls::Untrained;
 use dyad_domain::report::PrecisionPoint;
 use dyad_domain::{Definition, Distribution, Effort, Floats, Kind};
 use dyad_kernels::Matrix;
 pub use newcomers::{Standing, lean_on_text, newcomer_lifts};
+pub use query::Query;
 use tuned::Tuned;
 use untrained::Readout;
 
@@ -40,8 +43,7 @@ pub struct Policy {
     /// The top probability below which the environment's target precision is missed.
     least_probability: f64,
     /// Each action's untrained unit vector.
-    starts: Block,
-    actions: usize,
+    starts: Arc<Block>,
     weights: Weights,
 }
 
@@ -84,23 +86,25 @@ impl Policy {
         wording: Wording,
         starts: Matrix,
         pooled: Option<&Matrix>,
-    ) -> Self {
-        let readout = Readout::new(backbone, definition, wording, pooled);
-        Self::new(definition, starts, Weights::Untrained(readout))
+    ) -> Result<Self> {
+        let readout = Readout::new(backbone, definition, wording, pooled)?;
+        let starts = Block::new(starts, backbone.runtime.torch())?;
+        Ok(Self::new(definition, starts, Weights::Untrained(readout)))
     }
 
     /// `shifts` has a row for each of the adapter's [`Adapter::unknown_actions`].
     pub fn tuned(
+        backbone: &Backbone,
         adapter: &Adapter,
         definition: &Definition,
         starts: Matrix,
         shifts: &Matrix,
-    ) -> Self {
-        let weights = Weights::Tuned(Tuned::new(adapter, definition, &starts, shifts));
-        Self::new(definition, starts, weights)
+    ) -> Result<Self> {
+        let tuned = Tuned::new(adapter, definition, &starts, shifts, backbone.runtime.torch())?;
+        Ok(Self::new(definition, Block::new(starts, None)?, Weights::Tuned(tuned)))
     }
 
-    fn new(definition: &Definition, starts: Matrix, weights: Weights) -> Self {
+    fn new(definition: &Definition, starts: Arc<Block>, weights: Weights) -> Self {
         let least_probability = definition.target_precision.map_or(0.0, |target| match &weights {
             Weights::Tuned(Tuned { calibration: Calibration { precision, .. }, .. })
                 if !precision.is_empty() =>
@@ -110,8 +114,7 @@ impl Policy {
             _ => target,
         });
         let may_abstain = definition.abstain && definition.kind == Kind::Choice;
-        let (actions, starts) = (starts.height(), Block::new(starts));
-        Self { kind: definition.kind, may_abstain, least_probability, starts, actions, weights }
+        Self { kind: definition.kind, may_abstain, least_probability, starts, weights }
     }
 
     /// What training starts from, unless this policy is trained or too large to train.
@@ -153,7 +156,7 @@ impl Policy {
     }
 
     pub fn actions(&self) -> usize {
-        self.actions
+        self.starts.height()
     }
 
     pub fn bytes(&self) -> usize {
@@ -181,26 +184,25 @@ impl Policy {
             }
     }
 
-    pub fn view(&self, vector: Vec<f32>, stems: &Stems) -> SentenceView {
+    pub fn view(&self, mut query: Query, stems: &Stems) -> SentenceView {
+        let products = query.take_products();
         let (scores, lexical) = match &self.weights {
-            Weights::Untrained(readout) => {
-                (self.starts.products(&vector), readout.lexicon.scores(stems))
-            }
-            Weights::Tuned(tuned) => (tuned.sentence.scores(&vector, self.actions()), Vec::new()),
+            Weights::Untrained(readout) => (products, readout.lexicon.scores(stems)),
+            Weights::Tuned(tuned) => (tuned.sentence.best(&products, self.actions()), Vec::new()),
         };
-        SentenceView { vector, scores, lexical }
+        SentenceView { vector: query.vector, scores, lexical }
     }
 
-    /// `language` is the language model's last hidden state, if it was run.
+    /// `language` is from [`Self::language_query`], if the language model was run.
     pub fn distribution(
         &self,
         view: &SentenceView,
-        language: Option<&[f32]>,
+        language: Option<Query>,
         allowed: Option<&[usize]>,
     ) -> Distribution {
-        let logits = match (&self.weights, language) {
-            (Weights::Untrained(readout), Some(state)) => {
-                let mut logits = readout.logits(&view.scores, &view.lexical, state);
+        let logits = match (&self.weights, language.map(|mut query| query.take_products())) {
+            (Weights::Untrained(readout), Some(products)) => {
+                let mut logits = readout.logits(&view.scores, &view.lexical, &products);
                 if readout.forces_strays && self.resembles_nothing(view, false, allowed) {
                     doubt(&mut logits, allowed);
                 }
@@ -209,8 +211,8 @@ impl Policy {
             (Weights::Untrained(_), None) => (view.scores.iter().zip(&view.lexical))
                 .map(|(cosine, lexical)| FAST_WEIGHT * cosine + FAST_LEXICAL_WEIGHT * lexical)
                 .collect(),
-            (Weights::Tuned(tuned), Some(state)) => {
-                let language = tuned.language.scores(state, self.actions());
+            (Weights::Tuned(tuned), Some(products)) => {
+                let language = tuned.language.best(&products, self.actions());
                 return tuned.calibration.standard(&view.scores, &language, allowed);
             }
             (Weights::Tuned(tuned), None) => return tuned.calibration.fast(&view.scores, allowed),

@@ -3,17 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use anyhow::Result;
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
 use super::block::Block;
 use super::{Calibration, Standing, lean_on_text, newcomer_lifts};
 use crate::sentence::{project, to_matrix, to_tensor};
-use crate::{Adapter, Prompt};
+use crate::{Adapter, Prompt, Torch};
 
 /// Rows of which an action may have none, one or several. Its score is that of its best row.
-pub(super) struct Rows<Values = Block> {
-    matrix: Values,
+pub(super) struct Rows<Values = Arc<Block>> {
+    pub(super) matrix: Values,
     owners: Vec<usize>,
     bias: Vec<f32>,
 }
@@ -29,8 +30,8 @@ impl Rows<Matrix> {
         self.bias.push(bias);
     }
 
-    fn finish(self) -> Rows {
-        Rows { matrix: Block::new(self.matrix), owners: self.owners, bias: self.bias }
+    fn finish(self, torch: Option<Torch>) -> Result<Rows> {
+        Ok(Rows { matrix: Block::new(self.matrix, torch)?, owners: self.owners, bias: self.bias })
     }
 
     pub(super) fn score(&self, state: &[f32], action: usize) -> Option<f32> {
@@ -40,18 +41,12 @@ impl Rows<Matrix> {
 }
 
 impl<Values> Rows<Values> {
-    fn best(&self, products: &[f32], actions: usize) -> Vec<f32> {
+    pub(super) fn best(&self, products: &[f32], actions: usize) -> Vec<f32> {
         let mut scores = vec![f32::NEG_INFINITY; actions];
         for ((product, &owner), bias) in products.iter().zip(&self.owners).zip(&self.bias) {
             scores[owner] = scores[owner].max(product + bias);
         }
         scores
-    }
-}
-
-impl Rows {
-    pub(super) fn scores(&self, state: &[f32], actions: usize) -> Vec<f32> {
-        self.best(&self.matrix.products(state), actions)
     }
 }
 
@@ -89,7 +84,8 @@ impl Tuned {
         definition: &Definition,
         starts: &Matrix,
         shifts: &Matrix,
-    ) -> Self {
+        torch: Option<Torch>,
+    ) -> Result<Self> {
         let (settings, rows) = (&adapter.settings, adapter.rows_of(definition));
         let unknown = (0..rows.len()).filter(|&at| rows[at].is_empty()).map(|at| starts.row(at));
         let unknown = to_tensor(&Matrix::from_rows(starts.width(), unknown));
@@ -142,13 +138,13 @@ impl Tuned {
         let [prefix, suffix] = settings.prompt.clone();
         let (prompt, calibration) =
             (Arc::new(Prompt::new(prefix, suffix)), settings.calibration.clone());
-        Self {
-            sentence: sentence.finish(),
-            language: language.finish(),
+        Ok(Self {
+            sentence: sentence.finish(torch)?,
+            language: language.finish(torch)?,
             centroids,
             prompt,
             calibration,
-        }
+        })
     }
 
     pub(super) fn bytes(&self) -> usize {

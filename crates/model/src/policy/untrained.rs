@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use anyhow::Result;
 use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot_rows};
 
@@ -27,7 +28,7 @@ pub(super) struct Readout {
     /// What each action's cosine is multiplied by.
     sentence_weights: Vec<f32>,
     /// The language block, already weighted.
-    pub(super) rows: Block,
+    pub(super) rows: Arc<Block>,
     bias: Vec<f32>,
     /// What the blank state is multiplied by, and the product once that state has been read.
     blank: Option<(Matrix, OnceLock<Vec<f32>>)>,
@@ -40,7 +41,7 @@ impl Readout {
         definition: &Definition,
         wording: Wording,
         pooled: Option<&Matrix>,
-    ) -> Self {
+    ) -> Result<Self> {
         let (alignment, count) = (backbone.alignment.as_ref(), definition.actions.len());
         let weights = alignment.map_or(wording.layout.usual_weights(), |own| {
             own.settings.weights[wording.layout as usize]
@@ -80,17 +81,17 @@ impl Readout {
             words(&spoken(&action.name).to_lowercase()).any(|word| CATCH_ALL_WORDS.contains(&word))
         });
         let forces_strays = layout == Layout::Labels && !has_catch_all;
-        Self {
+        Ok(Self {
             layout,
             prompt,
             lexicon,
             weights,
             forces_strays,
             sentence_weights,
-            rows: Block::new(rows),
+            rows: Block::new(rows, backbone.runtime.torch())?,
             bias,
             blank,
-        }
+        })
     }
 
     pub(super) fn lacks_blank(&self) -> bool {
@@ -109,9 +110,9 @@ impl Readout {
         bias
     }
 
-    pub(super) fn logits(&self, cosines: &[f32], lexical: &[f32], hidden: &[f32]) -> Vec<f32> {
+    pub(super) fn logits(&self, cosines: &[f32], lexical: &[f32], language: &[f32]) -> Vec<f32> {
         let mut logits = self.bias();
-        add_scaled(&mut logits, &self.rows.products(hidden), 1.0);
+        add_scaled(&mut logits, language, 1.0);
         add_scaled(&mut logits, lexical, self.weights.lexical);
         let weighted =
             cosines.iter().zip(&self.sentence_weights).map(|(cosine, weight)| cosine * weight);
@@ -120,7 +121,7 @@ impl Readout {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let matrices = 1 + usize::from(self.blank.is_some());
-        matrices * self.rows.bytes() + self.lexicon.bytes()
+        let blank = self.blank.as_ref().map_or(0, |(rows, _)| size_of_val(rows.values()));
+        self.rows.bytes() + blank + self.lexicon.bytes()
     }
 }

@@ -8,14 +8,14 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use dyad_domain::Digest;
-use dyad_kernels::{Matrix, add_scaled, normalise};
+use dyad_kernels::{add_scaled, normalise};
 pub use passages::{Passages, clauses};
 pub use pooling::{ActionTokens, Pooling, project, to_matrix, to_tensor, to_values, unit_rows};
 use serde::Deserialize;
 
 use crate::backend::Torch;
 use crate::checkpoint::Checkpoint;
-use crate::networks::{Bert, Encoder};
+use crate::networks::{Bert, Encoder, Pool};
 use crate::tokens::Tokenizer;
 use crate::{Runtime, SENTENCE_FILES};
 
@@ -38,12 +38,12 @@ pub struct SentenceEncoder {
     frame: [u32; 2],
     /// The most tokens of text that the encoder was trained to read at once.
     window: usize,
-    reads_first_token: bool,
+    pool: Pool,
     /// Of its files.
     pub digest: Digest,
     folder: PathBuf,
-    /// The same network on libtorch, loaded when an adapter first updates it.
-    differentiable: OnceLock<Bert<Torch>>,
+    /// The same network on libtorch, on the CPU and on CUDA, loaded when an adapter first updates it.
+    differentiable: [OnceLock<Bert<Torch>>; 2],
 }
 
 impl SentenceEncoder {
@@ -68,11 +68,14 @@ impl SentenceEncoder {
         );
         Ok(Self {
             window: trained.unwrap_or(usize::MAX).min(encoder.context()) - 2,
-            reads_first_token: pooling.is_some_and(|pooling| pooling.pooling_mode_cls_token),
+            pool: match pooling {
+                Some(PoolingMode { pooling_mode_cls_token: true, .. }) => Pool::FirstToken,
+                _ => Pool::Sum,
+            },
             frame: [start, end],
             digest: checkpoint.digest(SENTENCE_FILES)?,
             folder: checkpoint.folder().into(),
-            differentiable: OnceLock::new(),
+            differentiable: Default::default(),
             encoder,
             tokenizer,
         })
@@ -119,13 +122,7 @@ impl SentenceEncoder {
 
     /// A unit vector for each window.
     pub fn embed(&self, windows: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
-        let states: Matrix = self.encoder.token_states(windows)?;
-        let mut start = 0;
-        let pooled = windows.iter().map(|window| {
-            let rows = start..start + if self.reads_first_token { 1 } else { window.len() };
-            start += window.len();
-            self.blend(rows.map(|row| (states.row(row), 1.0)))
-        });
-        Ok(pooled.collect())
+        let pooled = self.encoder.pooled(windows, self.pool)?;
+        Ok(pooled.rows().map(|row| self.blend([(row, 1.0)])).collect())
     }
 }

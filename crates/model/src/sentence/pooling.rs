@@ -15,7 +15,6 @@ use crate::networks::Bert;
 const HEADS: i64 = 8;
 /// An action's name and the start of its description are enough to place it.
 const POOLED_TOKENS: usize = 64;
-/// The attention mask of a packed batch grows with the square of this.
 const BATCH_WINDOWS: usize = 24;
 
 pub struct Pooling<T> {
@@ -42,6 +41,14 @@ pub struct ActionTokens {
     /// Each token's action.
     owners: Tensor,
     means: Tensor,
+}
+
+impl ActionTokens {
+    /// The action encoder runs where its input is.
+    pub fn on(self, device: Device) -> Self {
+        let [states, owners, means] = [self.states, self.owners, self.means].map(|x| x.to(device));
+        Self { windows: self.windows, states, owners, means }
+    }
 }
 
 pub fn to_tensor(matrix: &Matrix) -> Tensor {
@@ -98,7 +105,7 @@ impl SentenceEncoder {
         let states = if pooling.low_rank.is_empty() {
             tokens.states.shallow_clone()
         } else {
-            self.updated_states(windows, &pooling.low_rank)?
+            self.updated_states(tokens, &pooling.low_rank)?
         };
         let by_head = states.unflatten(1, [HEADS, -1]);
         let mut scores =
@@ -111,22 +118,25 @@ impl SentenceEncoder {
         Ok(unit_rows(&(sum(&(by_head * &weights)) / sum(&weights)).flatten(1, 2)))
     }
 
-    fn updated_states(&self, windows: &[Vec<u32>], low_rank: &[[Tensor; 2]]) -> Result<Tensor> {
-        let network = match self.differentiable.get() {
+    fn updated_states(&self, tokens: &ActionTokens, low_rank: &[[Tensor; 2]]) -> Result<Tensor> {
+        let device = tokens.states.device();
+        let differentiable = &self.differentiable[usize::from(device.is_cuda())];
+        let network = match differentiable.get() {
             Some(network) => network,
             None => {
-                let backend = Torch::new(Device::Cpu, Kind::Float);
+                let backend = Torch::new(device, Kind::Float);
                 let loaded = Bert::load(backend, &Checkpoint::open(&self.folder)?)?;
-                self.differentiable.get_or_init(|| loaded)
+                differentiable.get_or_init(|| loaded)
             }
         };
-        let states = batches(windows).map(|batch| {
-            let states = network.forward(&batch, |layers_above, input, projected| {
-                Ok(match low_rank.iter().rev().nth(layers_above) {
-                    Some([down, up]) => (&*projected + input.matmul(down).matmul(up)).into(),
-                    None => projected,
-                })
-            })?;
+        let states = batches(&tokens.windows).map(|batch| {
+            let states =
+                network.forward(&network.plan(&batch)?, |layers_above, input, projected| {
+                    Ok(match low_rank.iter().rev().nth(layers_above) {
+                        Some([down, up]) => (&*projected + input.matmul(down).matmul(up)).into(),
+                        None => projected,
+                    })
+                })?;
             Ok(states.shallow_clone())
         });
         Ok(Tensor::cat(&states.collect::<Result<Vec<_>>>()?, 0))
@@ -140,5 +150,5 @@ fn batches(windows: &[Vec<u32>]) -> impl Iterator<Item = Vec<&[u32]>> {
 fn sum_by(owners: &Tensor, count: usize, values: &Tensor) -> Tensor {
     let mut shape = values.size();
     shape[0] = count as i64;
-    Tensor::zeros(shape, (Kind::Float, Device::Cpu)).index_add(0, owners, values)
+    Tensor::zeros(shape, (Kind::Float, values.device())).index_add(0, owners, values)
 }

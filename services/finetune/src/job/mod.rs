@@ -139,9 +139,10 @@ impl Job<'_> {
 
         let (monitor, incumbent) = (self.monitor.clone(), incumbent.adapter);
         monitor.report(Stage::Training, 0, 0);
+        let place = self.service.place;
         let learn = move |encoder: &_| {
             let (definition, rows, monitor) = (&*definition, &rows[..], &*monitor);
-            let task = Task { definition, rows, start: &start, settings, encoder, monitor };
+            let task = Task { definition, rows, start: &start, settings, encoder, place, monitor };
             let candidate = train::train(&task)?;
             monitor.report(Stage::Evaluating, 0, rows.len());
             let after = evidence::answers(&candidate, rows);

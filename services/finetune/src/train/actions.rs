@@ -7,11 +7,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use dyad_domain::{Action, Kind};
 use dyad_kernels::{Matrix, add_scaled, normalise};
-use dyad_model::{ActionTokens, Standing, summary, to_tensor};
+use dyad_model::{ActionTokens, Standing, summary};
 use tch::Tensor;
 
 use super::loss::RULED_OUT;
-use super::{Task, indices};
+use super::{Place, Task};
 use crate::row::Row;
 
 /// An action that was tried this often is no newcomer, even if it was never right.
@@ -62,12 +62,13 @@ impl Actions {
             let windows = positions.iter().map(|&at| encoder.pooled_window(&summary(&actions[at])));
             let rows =
                 Matrix::from_rows(starts.width(), positions.iter().map(|&at| starts.row(at)));
-            anyhow::Ok((to_tensor(&rows), encoder.read_actions(windows.collect::<Result<_>>()?)?))
+            let tokens = encoder.read_actions(windows.collect::<Result<_>>()?)?;
+            anyhow::Ok((task.place.matrix(&rows), tokens.on(task.place.0)))
         };
         let birth = |action: &Action| action.ids().map(|id| id.time()).min().unwrap_or_default();
         Ok(Self {
             read: [read(&touched)?, read(&others)?],
-            order: indices(touched.iter().chain(&others).copied()).argsort(0, false),
+            order: task.place.indices(touched.iter().chain(&others).copied()).argsort(0, false),
             columns: (0..actions.len()).map(|at| touched.binary_search(&at).ok()).collect(),
             births: actions.iter().map(birth).collect(),
             touched,
@@ -78,7 +79,7 @@ impl Actions {
 
     /// Offsets for the logits while training on `rows`. They rule out actions that none of them
     /// names, and make up for an action's having few rows only because it is young.
-    pub(super) fn balance<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Tensor {
+    pub(super) fn balance<'a>(&self, place: Place, rows: impl Iterator<Item = &'a Row>) -> Tensor {
         let (mut counts, mut times) = (vec![0usize; self.touched.len()], Vec::new());
         for row in rows {
             row.signal.action().and_then(|at| self.columns[at]).inspect(|&at| counts[at] += 1);
@@ -90,7 +91,7 @@ impl Actions {
             let shortfall = times.len() as f64 / since.max(count * counts.len()).max(1) as f64;
             (if count == 0 && !self.closed { RULED_OUT } else { -shortfall.max(1.0).ln() }) as f32
         });
-        Tensor::from_slice(&Vec::from_iter(offsets))
+        place.values(offsets)
     }
 
     pub(super) fn record<'a>(&self, rows: impl Iterator<Item = &'a Row>, good: f64) -> Record {

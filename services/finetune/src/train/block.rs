@@ -13,7 +13,7 @@ use tch::Tensor;
 
 use super::calibrate::{Weights, calibrate};
 use super::loss::{Criterion, RULED_OUT, SURE_REWARDS, Targets};
-use super::{Actions, Task, indices};
+use super::{Actions, Task};
 use crate::row::{FOLDS, Row};
 
 /// The prior's standard deviations for a residual, tried in turn while they improve.
@@ -28,6 +28,8 @@ const RANK: i64 = 4;
 const CHOOSING_ROWS: usize = 1_500;
 /// The scores of this many rows and actions stay in the CPU's cache.
 const CHUNK_SCORES: usize = 200_000;
+/// On a card, launches cost more than memory does.
+const CUDA_CHUNK_SCORES: usize = 50_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Recipe {
@@ -136,22 +138,25 @@ impl Block<'_> {
             let mut fold = self.members(|fold| fold == Some(heads.len()));
             fold.retain(|&index| self.rows[index].signal.action().is_some());
             fold.truncate(4 * CHOOSING_ROWS);
-            let states = self.states.index_select(0, &indices(fold.iter().copied()));
+            let states =
+                self.states.index_select(0, &self.task.place.indices(fold.iter().copied()));
             scores.push(states.matmul(&self.touched_rows(&head)?.tr()));
             members.extend(fold);
             heads.push(head);
         }
-        let targets = self.targets.select(&indices(members));
+        let targets = self.targets.select(&self.task.place.indices(members));
         let scores = Tensor::cat(&scores, 0) + &targets.offsets;
         Ok(Trial { recipe, heads, weights: calibrate(&[(scores, 1.0)], &targets)? })
     }
 
     fn fit(&self, recipe: Recipe, without: Option<usize>) -> Result<(Head, Curves)> {
         let members = self.members(|fold| without.is_none() || fold != without);
-        let balance = self.actions.balance(members.iter().map(|&index| self.rows[index]));
-        let chunks = members.chunks((CHUNK_SCORES / self.actions.touched.len()).max(256));
+        let place = self.task.place;
+        let chunk_scores = if place.0.is_cuda() { CUDA_CHUNK_SCORES } else { CHUNK_SCORES };
+        let balance = self.actions.balance(place, members.iter().map(|&index| self.rows[index]));
+        let chunks = members.chunks((chunk_scores / self.actions.touched.len()).max(256));
         let chunks = Vec::from_iter(chunks.map(|chunk| {
-            let chunk = indices(chunk.iter().copied());
+            let chunk = place.indices(chunk.iter().copied());
             let mut targets = self.targets.select(&chunk);
             targets.offsets = &targets.offsets + &balance;
             let none = self
@@ -169,13 +174,14 @@ impl Block<'_> {
                 (targets, none.iter().fold(logits, |logits, none| Tensor::cat(&[&logits, none], 1)))
             }))
         };
+        let zero = place.values([0.0]).squeeze();
         let loss = |parameters: &Tensor| {
             let losses =
                 logits(parameters)?.map(|(targets, own)| targets.loss(&own, recipe.criterion));
-            Ok(losses.fold(Tensor::from(0f32), |sum, loss| sum + loss))
+            Ok(losses.fold(zero.shallow_clone(), |sum, loss| sum + loss))
         };
         let mut curves = Curves::default();
-        let (parameters, losses) = minimise_watched(size, loss, |parameters| {
+        let (parameters, losses) = minimise_watched((size, place.0), loss, |parameters| {
             if without.is_none() {
                 let earnings = logits(parameters)?.map(|(targets, own)| targets.earnings(&own));
                 let [earned, weight] = earnings.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
@@ -205,7 +211,7 @@ impl Block<'_> {
         let mut seeded = StdRng::seed_from_u64(0);
         let low_rank = parts[3..].chunks(2).map(|factors| {
             let start = (0..factors[0].numel()).map(|_| seeded.random_range(-0.1..0.1f32));
-            let start = Tensor::from_slice(&Vec::from_iter(start)).view_as(&factors[0]);
+            let start = self.task.place.values(start).view_as(&factors[0]);
             [start + &factors[0] * UPDATE_FREEDOM, &factors[1] * UPDATE_FREEDOM]
         });
         Head {

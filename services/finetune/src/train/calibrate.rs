@@ -1,7 +1,7 @@
 //! Fits the few numbers that turn held-out scores into honest probabilities.
 
 use anyhow::Result;
-use dyad_model::{minimise, to_values};
+use dyad_model::{minimise_watched, to_values};
 use tch::Tensor;
 
 use super::loss::Targets;
@@ -26,15 +26,18 @@ pub(super) fn calibrate(blocks: &[(Tensor, f64)], targets: &Targets) -> Result<W
         let rise = (parameters.get(1) * END_FREEDOM + END_PRIOR).sigmoid();
         [wrong.shallow_clone(), &wrong + (-&wrong + 1) * rise]
     };
-    let expected = Tensor::from_slice(&Vec::from_iter(blocks.iter().map(|block| block.1 as f32)));
+    let expected = targets.place.values(blocks.iter().map(|block| block.1 as f32));
     let scales =
         |parameters: &Tensor| parameters.narrow(0, 2, blocks.len() as i64).exp() * &expected;
-    let (parameters, losses) = minimise(2 + blocks.len() as i64, |parameters| {
+    let zero = targets.place.values([0.0]).squeeze();
+    let loss = |parameters: &Tensor| {
         let weighted = blocks.iter().zip(scales(parameters).unbind(0));
         let logits =
-            weighted.fold(Tensor::from(0f32), |sum, ((scores, _), scale)| sum + scores * scale);
+            weighted.fold(zero.shallow_clone(), |sum, ((scores, _), scale)| sum + scores * scale);
         Ok(targets.likelihood(&logits, ends(parameters)))
-    })?;
+    };
+    let size = (2 + blocks.len() as i64, targets.place.0);
+    let (parameters, losses) = minimise_watched(size, loss, |_| Ok(()))?;
     Ok(Weights {
         scales: to_values(&scales(&parameters)),
         ends: ends(&parameters).map(|end| end.double_value(&[])),

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use dyad_kernels::Matrix;
-use dyad_model::{to_matrix, to_tensor, to_values};
+use dyad_model::{to_matrix, to_values};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tch::{Kind, Tensor};
@@ -11,7 +11,7 @@ use tch::{Kind, Tensor};
 use super::block::Block;
 use super::loss::{RULED_OUT, Targets};
 use super::sentence::SentenceBlock;
-use super::{Actions, Task, indices};
+use super::{Actions, Place, Task};
 use crate::row::Row;
 
 /// Training sees this many principal components. All 2,048 did no better, and took four times as long.
@@ -41,27 +41,29 @@ pub(super) fn train(
     sentence: &SentenceBlock,
     fitted: &dyn Fn(),
 ) -> Result<LanguageBlock> {
-    let start = Tensor::from_slice(&task.start.language.0).view([actions.columns.len() as i64, -1]);
-    let start_bias = Tensor::from_slice(&task.start.language_bias);
-    let touched = indices(actions.touched.iter().copied());
+    let place = task.place;
+    let start =
+        place.values(task.start.language.0.clone()).view([actions.columns.len() as i64, -1]);
+    let start_bias = place.values(task.start.language_bias.clone());
+    let touched = place.indices(actions.touched.iter().copied());
     let (mut rows, mut bias) =
         (start.index_select(0, &touched), start_bias.index_select(0, &touched));
     let mut scores = Vec::from_iter(task.rows.iter().map(|_| None));
 
     let read = Vec::from_iter((0..task.rows.len()).filter(|&at| task.rows[at].language.is_some()));
     let hidden = read.iter().filter_map(|&at| task.rows[at].language.as_ref());
-    let hidden = to_tensor(&Matrix::from_rows(start.size()[1] as usize, hidden));
+    let hidden = place.matrix(&Matrix::from_rows(start.size()[1] as usize, hidden));
     let untrained = start_bias.addmm(&hidden, &start.tr());
     let mut tuned = untrained.copy();
     if read.len() >= FEWEST_ROWS {
-        let (centre, basis) = principal_axes(&hidden);
+        let (centre, basis) = principal_axes(place, &hidden);
         let own = Vec::from_iter(read.iter().map(|&at| &task.rows[at]));
         let proven = sentence.record.proven();
         let counts = |row: &Row| row.signal.action().is_some_and(|at| proven[at]);
-        let mut targets = Targets::new(&own, &actions.columns, counts);
+        let mut targets = Targets::new(place, &own, &actions.columns, counts);
         let unproven = Vec::from_iter(actions.touched.iter().map(|&at| f32::from(!proven[at])));
         targets.offsets = untrained.index_select(1, &touched)
-            + Tensor::from_slice(&unproven) * RULED_OUT
+            + place.values(unproven) * RULED_OUT
             + &targets.offsets;
         let states = (&hidden - &centre).matmul(&basis).pad([0, 1], "constant", INTERCEPT);
         let (start_weight, none_logit) = (0.0, None);
@@ -70,7 +72,7 @@ pub(super) fn train(
         let trained = block.train(Some(sentence.criterion))?;
 
         for (fold, head) in trained.held_out.iter().enumerate() {
-            let members = indices(block.members(|own| own == Some(fold)));
+            let members = place.indices(block.members(|own| own == Some(fold)));
             let learned =
                 block.states.index_select(0, &members).matmul(&block.all_rows(head)?.tr());
             tuned = tuned.index_add(0, &members, &learned);
@@ -96,7 +98,7 @@ pub(super) fn train(
 
 /// The states' mean, and a matrix that takes a state less that mean to its leading components, with
 /// a length of about 1. They are found by random projection (Halko, Martinsson and Tropp, 2011).
-fn principal_axes(hidden: &Tensor) -> (Tensor, Tensor) {
+fn principal_axes(place: Place, hidden: &Tensor) -> (Tensor, Tensor) {
     let (rows, width) = (hidden.size()[0], hidden.size()[1]);
     let (centre, spread) = (hidden.mean_dim(0, false, Kind::Float), hidden.std_dim(0, true, false));
     // A dimension that hardly varies is mostly rounding.
@@ -106,12 +108,14 @@ fn principal_axes(hidden: &Tensor) -> (Tensor, Tensor) {
     let components = COMPONENTS.min(rows).min(width);
     let mut seeded = StdRng::seed_from_u64(0);
     let noise = Vec::from_iter((0..width * components).map(|_| seeded.random_range(-1.0..1f32)));
-    let mut axes = Tensor::from_slice(&noise).view([width, components]);
+    let mut axes = place.values(noise).view([width, components]);
     for _ in 0..2 {
-        axes = Tensor::linalg_qr(&standard.tr().matmul(&standard.matmul(&axes)), "reduced").0;
+        let stretched = standard.tr().matmul(&standard.matmul(&axes));
+        axes = place.on_host(&stretched, |x| Tensor::linalg_qr(x, "reduced")).0;
     }
     let projected = standard.matmul(&axes);
-    let (variances, rotation) = (projected.tr().matmul(&projected) / rows).linalg_eigh("L");
+    let covariance = projected.tr().matmul(&projected) / rows;
+    let (variances, rotation) = place.on_host(&covariance, |x| x.linalg_eigh("L"));
     // Half-way to whitening: the weak components count for more, and the fit needs fewer steps.
     let gains = (variances.relu() + 1e-3).pow_tensor_scalar(-0.25);
     let length = (variances.relu() * gains.square()).sum(None).sqrt().clamp_min(1e-3);

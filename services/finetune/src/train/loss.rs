@@ -1,8 +1,8 @@
 //! The objectives, as functions of the logits.
 
-use tch::{Device, Kind, Tensor};
+use tch::{Kind, Tensor};
 
-use super::indices;
+use super::Place;
 use crate::row::{Row, Signal};
 
 /// Added to a logit to rule its action out. Unlike minus infinity, it leaves gradients finite.
@@ -21,6 +21,7 @@ pub(super) enum Criterion {
 
 /// What some rows say of a matrix of logits, whose columns are some of the actions.
 pub(super) struct Targets {
+    pub(super) place: Place,
     /// One past the last stands for "none fits".
     column: Tensor,
     /// 1 where the row is a label, and where it is a reward. A row may be neither.
@@ -36,14 +37,14 @@ pub(super) struct Targets {
 impl Targets {
     /// `columns` has each action's column, if it has one. `counts` picks the signals that count.
     pub(super) fn new(
+        place: Place,
         rows: &[&Row],
         columns: &[Option<usize>],
         counts: impl Fn(&Row) -> bool,
     ) -> Self {
         let width = columns.iter().flatten().count();
-        let values = |value: &dyn Fn(&Row) -> f64| {
-            Tensor::from_slice(&Vec::from_iter(rows.iter().map(|row| value(row) as f32)))
-        };
+        let values =
+            |value: &dyn Fn(&Row) -> f64| place.values(rows.iter().map(|row| value(row) as f32));
         let column = |row: &&Row| match row.signal {
             _ if !counts(row) => 0,
             Signal::NoneFits => width,
@@ -51,7 +52,7 @@ impl Targets {
                 columns[action].unwrap_or_default()
             }
         };
-        let mut offsets = Tensor::zeros([1, width as i64], (Kind::Float, Device::Cpu));
+        let mut offsets = place.values(vec![0.0; width]).unsqueeze(0);
         if rows.iter().any(|row| row.allowed.is_some()) {
             let mut table = vec![0.0f32; rows.len() * width];
             for (line, row) in table.chunks_mut(width).zip(rows) {
@@ -59,14 +60,15 @@ impl Targets {
                 line.fill(RULED_OUT as f32);
                 allowed.iter().filter_map(|&action| columns[action]).for_each(|at| line[at] = 0.0);
             }
-            offsets = Tensor::from_slice(&table).view([-1, width as i64]);
+            offsets = place.values(table).view([-1, width as i64]);
         }
         let rewards = || rows.iter().filter_map(|row| row.signal.reward());
         let usual = dyad_learn::mean(rewards()).unwrap_or_default();
         let variance = dyad_learn::mean(rewards().map(|reward| (reward - usual).powi(2)));
         let reward = values(&|row| row.signal.reward().unwrap_or_default());
         Self {
-            column: indices(rows.iter().map(column)).unsqueeze(1),
+            place,
+            column: place.indices(rows.iter().map(column)).unsqueeze(1),
             labelled: values(&|row| f64::from(counts(row) && row.signal.reward().is_none())),
             rewarded: values(&|row| f64::from(counts(row) && row.signal.reward().is_some())),
             advantage: (&reward - usual) / variance.unwrap_or_default().sqrt().max(1e-3),
@@ -85,6 +87,7 @@ impl Targets {
         let pick = |values: &Tensor| values.index_select(0, rows);
         let shared = self.offsets.size()[0] == 1;
         Self {
+            place: self.place,
             column: pick(&self.column),
             labelled: pick(&self.labelled),
             rewarded: pick(&self.rewarded),
@@ -98,7 +101,9 @@ impl Targets {
     /// The sum over the rows. `logits` must have the offsets in them.
     pub(super) fn loss(&self, logits: &Tensor, criterion: Criterion) -> Tensor {
         match criterion {
-            Criterion::Likelihood(ends) => self.likelihood(logits, ends.map(Tensor::from)),
+            Criterion::Likelihood(ends) => {
+                self.likelihood(logits, ends.map(|end| self.place.number(end)))
+            }
             Criterion::Clipped => self.total(logits, |probability| {
                 let ratio = probability / &self.propensity;
                 let clipped = ratio.clamp(1.0 - CLIP, 1.0 + CLIP);

@@ -9,6 +9,8 @@ mod block;
 mod calibrate;
 mod language;
 mod loss;
+mod place;
+mod rehearsal;
 mod rules;
 mod sentence;
 
@@ -22,8 +24,9 @@ use dyad_domain::{Definition, Distribution, JobSettings, Objective, Stage};
 use dyad_kernels::Matrix;
 use dyad_model::{Adapter, AdapterSettings, SentenceEncoder, Standing};
 use loss::{Criterion, SURE_REWARDS};
+pub(crate) use place::Place;
+pub use rehearsal::{Rehearsal, rehearse};
 use rules::HeldOut;
-use tch::Tensor;
 
 use crate::row::Row;
 use crate::worker::Monitor;
@@ -37,6 +40,7 @@ pub(crate) struct Task<'a> {
     pub(crate) start: &'a Untrained,
     pub(crate) settings: JobSettings,
     pub(crate) encoder: &'a SentenceEncoder,
+    pub(crate) place: Place,
     pub(crate) monitor: &'a Monitor,
 }
 
@@ -64,10 +68,6 @@ impl Candidate {
     pub(crate) fn expected_reward(&self, probability: f64) -> f64 {
         self.ends[0] + (self.ends[1] - self.ends[0]) * probability
     }
-}
-
-fn indices(indices: impl IntoIterator<Item = usize>) -> Tensor {
-    Tensor::from_slice(&Vec::from_iter(indices.into_iter().map(|index| index as i64)))
 }
 
 pub(crate) fn train(task: &Task) -> Result<Candidate> {

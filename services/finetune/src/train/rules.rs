@@ -5,7 +5,7 @@ use dyad_domain::{Distribution, Kind};
 use dyad_kernels::Matrix;
 use dyad_learn::calibration::{NEVER, least_fit, precision_curve, settled_from};
 use dyad_learn::mean;
-use dyad_model::{Calibration, to_tensor};
+use dyad_model::Calibration;
 
 use super::Task;
 use super::calibrate::{Weights, calibrate};
@@ -114,13 +114,14 @@ impl HeldOut {
         let members =
             Vec::from_iter((0..task.rows.len()).filter(usable).take(CALIBRATION_SCORES / actions));
         let rows = Vec::from_iter(members.iter().map(|&index| &task.rows[index]));
-        let targets = Targets::new(&rows, &Vec::from_iter((0..actions).map(Some)), |_| true);
+        let targets =
+            Targets::new(task.place, &rows, &Vec::from_iter((0..actions).map(Some)), |_| true);
         let sentence = Matrix::from_rows(actions, members.iter().map(|&at| self.sentence.row(at)));
-        let mut blocks = vec![(to_tensor(&sentence) + &targets.offsets, expected[0])];
+        let mut blocks = vec![(task.place.matrix(&sentence) + &targets.offsets, expected[0])];
         if both {
             let language =
                 Matrix::from_rows(actions, members.iter().filter_map(|&at| language(at)));
-            blocks.push((to_tensor(&language).clamp_min(RULED_OUT), expected[1]));
+            blocks.push((task.place.matrix(&language).clamp_min(RULED_OUT), expected[1]));
         }
         calibrate(&blocks, &targets)
     }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use dyad_domain::{Distribution, Kind};
 use dyad_kernels::{Matrix, dot};
-use dyad_model::{Calibration, Pooling, lean_on_text, newcomer_lifts, to_matrix, to_tensor};
+use dyad_model::{Calibration, Pooling, lean_on_text, newcomer_lifts, to_matrix};
 
 use super::actions::{Record, right_action};
 use super::block::Block;
 use super::loss::{Criterion, Targets};
-use super::{Actions, Task, indices};
+use super::{Actions, Task};
 use crate::row::Row;
 
 /// The weight of the untrained vectors. Rewards say less than labels, and lean on them more.
@@ -42,8 +42,8 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
     let block = Block {
         task,
         actions,
-        states: to_tensor(&Matrix::from_rows(width, rows.iter().map(|row| &row.sentence))),
-        targets: Targets::new(&rows, &actions.columns, |_| true),
+        states: task.place.matrix(&Matrix::from_rows(width, rows.iter().map(|row| &row.sentence))),
+        targets: Targets::new(task.place, &rows, &actions.columns, |_| true),
         start_weight: START_WITH_LABELS + (START_WITH_REWARDS - START_WITH_LABELS) * rewards,
         none_logit: (task.definition.kind == Kind::Choice).then_some(NONE_LOGIT),
         rows,
@@ -65,8 +65,8 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
         for (at, row) in rows.rows_mut().enumerate().filter(|(at, _)| !proven[*at]) {
             lean_on_text(row, actions.starts.row(at));
         }
-        let states = block.states.index_select(0, &indices(members.iter().copied()));
-        let held_out = to_matrix(&states.matmul(&to_tensor(&rows).tr()));
+        let states = block.states.index_select(0, &task.place.indices(members.iter().copied()));
+        let held_out = to_matrix(&states.matmul(&task.place.matrix(&rows).tr()));
 
         let won = members.iter().zip(held_out.rows()).filter_map(|(&index, scores)| {
             let winning = winning_score(&task.rows[index], scores, &proven, good)?;

@@ -4,15 +4,24 @@ use std::collections::HashMap;
 
 use dyad_domain::calls::{CHOSEN, Purpose, Scored, Scores};
 use dyad_domain::{Distribution, Effort, Floats, Kind, Result, StateVectors};
-use dyad_model::SentenceView;
+use dyad_model::{Query, SentenceView};
 
 use super::Scorer;
+use super::multiply::Queries;
 use super::plan::{Plan, Slot};
 use super::tokenise::Tokenised;
 use crate::policies::Loaded;
 
 /// A token is rarely longer, so a text with more bytes for each need not be counted.
 const LONG_TOKEN_BYTES: usize = 16;
+
+/// One question about one state, before its products with the sentence block.
+pub(super) struct Look {
+    whole: Query,
+    /// Empty unless the question takes several actions. They are scored on the host, one by one,
+    /// because all their products together could fill its memory.
+    clauses: Vec<Query>,
+}
 
 /// One question about one state, as far as the sentence block takes it.
 pub(super) struct Seen {
@@ -23,24 +32,58 @@ pub(super) struct Seen {
     wants_language: bool,
     hurried: bool,
     truncated: bool,
+    /// The hidden state that the language model gave in this call.
+    read: Option<Vec<f32>>,
+    /// Of that one, or of one that the caller had.
+    language: Option<Query>,
+}
+
+impl Queries for Look {
+    fn queries(&mut self) -> impl Iterator<Item = &mut Query> {
+        std::iter::once(&mut self.whole)
+    }
+}
+
+impl Queries for Seen {
+    fn queries(&mut self) -> impl Iterator<Item = &mut Query> {
+        self.language.iter_mut()
+    }
 }
 
 impl Scorer {
     /// `vectors` are those of the states' windows.
-    pub(super) fn see(
-        &self,
-        states: &[Tokenised],
-        mut vectors: &[Vec<f32>],
-        plan: &mut Plan,
-    ) -> Result<Vec<Vec<Seen>>> {
+    pub(super) fn look(&self, states: &[Tokenised], mut vectors: &[Vec<f32>]) -> Vec<Vec<Look>> {
         let mut take = |count: usize| vectors.split_off(..count).unwrap_or_default();
         let vectors = states
             .iter()
             .map(|own| [own.passages.background.len(), own.clauses.len()].map(&mut take));
         let vectors = Vec::from_iter(vectors);
         let questions = self.call.questions.iter().enumerate().map(|(index, question)| {
-            let seen = question.states.iter().map(|&state| {
-                let mut seen = self.view(index, state, &states[state], vectors[state]);
+            let (policy, allowed) = (self.policy(index), question.allowed.as_deref());
+            let looks = question.states.iter().map(|&state| {
+                let ([passages, clauses], known) = (vectors[state], &self.call.states[state].known);
+                let vector = match known.block(self.engine.backbone.features) {
+                    Some(known) => known.into(),
+                    None => policy.pool(passages, &states[state].passages.background, allowed),
+                };
+                let clauses = clauses.iter().filter(|_| question.several);
+                let clauses = clauses.map(|vector| policy.sentence_query(vector.clone()));
+                Look { whole: policy.sentence_query(vector), clauses: clauses.collect() }
+            });
+            looks.collect()
+        });
+        questions.collect()
+    }
+
+    pub(super) fn see(
+        &self,
+        states: &[Tokenised],
+        looks: Vec<Vec<Look>>,
+        plan: &mut Plan,
+    ) -> Result<Vec<Vec<Seen>>> {
+        let questions = looks.into_iter().enumerate().map(|(index, looks)| {
+            let seen = self.call.questions[index].states.iter().zip(looks).map(|(&state, look)| {
+                let mut seen = self.view(index, &states[state], look);
                 self.consider_reading((index, state), &states[state], &mut seen, plan)?;
                 Ok(seen)
             });
@@ -49,22 +92,12 @@ impl Scorer {
         questions.collect()
     }
 
-    fn view(
-        &self,
-        index: usize,
-        state: usize,
-        tokenised: &Tokenised,
-        [passages, clauses]: [&[Vec<f32>]; 2],
-    ) -> Seen {
-        let (question, state) = (&self.call.questions[index], &self.call.states[state]);
+    fn view(&self, index: usize, tokenised: &Tokenised, look: Look) -> Seen {
+        let question = &self.call.questions[index];
         let (policy, allowed) = (self.policy(index), question.allowed.as_deref());
-        let vector = match state.known.block(self.engine.backbone.features) {
-            Some(known) => known.into(),
-            None => policy.pool(passages, &tokenised.passages.background, allowed),
-        };
-        let view = policy.view(vector, &tokenised.stems);
-        let clauses = tokenised.clauses.iter().zip(clauses);
-        let clauses = clauses.map(|((stems, _), vector)| policy.view(vector.clone(), stems));
+        let view = policy.view(look.whole, &tokenised.stems);
+        let clauses = tokenised.clauses.iter().zip(look.clauses);
+        let clauses = clauses.map(|((stems, _), query)| policy.view(query, stems));
         Seen {
             fast: policy.distribution(&view, None, allowed),
             clauses: question.several.then(|| policy.chances(clauses, allowed)),
@@ -72,6 +105,8 @@ impl Scorer {
             wants_language: false,
             hurried: false,
             truncated: tokenised.truncated,
+            read: None,
+            language: None,
         }
     }
 
@@ -111,32 +146,42 @@ impl Scorer {
         Ok(())
     }
 
-    pub(super) fn answer(
+    /// Gives each state the language model's reading of it, if there is one.
+    pub(super) fn hear(
         &self,
-        seen: Vec<Vec<Seen>>,
+        mut seen: Vec<Vec<Seen>>,
         mut hidden: HashMap<Slot, Vec<f32>>,
-    ) -> Vec<Scores> {
-        let questions = seen.into_iter().zip(&self.policies).enumerate();
-        let sheets = questions.map(|(index, (seen, (loaded, adapter)))| {
+    ) -> Vec<Vec<Seen>> {
+        for (index, (seen, (loaded, _))) in seen.iter_mut().zip(&self.policies).enumerate() {
             if let Some(blank) = hidden.remove(&(index, None)) {
                 loaded.policy.set_blank(&blank);
             }
-            let states =
-                self.call.questions[index].states.iter().zip(seen).map(|(&state, seen)| {
-                    self.conclude(index, state, seen, hidden.remove(&(index, Some(state))))
-                });
+            for (&state, seen) in self.call.questions[index].states.iter().zip(seen) {
+                seen.read = hidden.remove(&(index, Some(state)));
+                let known = self.call.states[state].known.block(loaded.language_block);
+                let hidden = seen.read.as_deref().or(known.filter(|_| seen.wants_language));
+                seen.language = hidden.map(|hidden| loaded.policy.language_query(hidden.into()));
+            }
+        }
+        seen
+    }
+
+    pub(super) fn answer(&self, seen: Vec<Vec<Seen>>) -> Vec<Scores> {
+        let questions = seen.into_iter().zip(&self.policies).enumerate();
+        let sheets = questions.map(|(index, (seen, (loaded, adapter)))| {
+            let states = self.call.questions[index].states.iter().zip(seen);
+            let states = states.map(|(&state, seen)| self.conclude(index, state, seen));
             let (features, language_block) = (self.engine.backbone.features, loaded.language_block);
             Scores { features, language_block, adapter: *adapter, states: states.collect() }
         });
         sheets.collect()
     }
 
-    fn conclude(&self, index: usize, state: usize, seen: Seen, read: Option<Vec<f32>>) -> Scored {
+    fn conclude(&self, index: usize, state: usize, seen: Seen) -> Scored {
         let Loaded { policy, names, language_block } = &*self.policies[index].0;
         let (question, known) = (&self.call.questions[index], &self.call.states[state].known);
         let (allowed, features) = (question.allowed.as_deref(), self.engine.backbone.features);
-        let language =
-            read.as_deref().or(known.block(*language_block).filter(|_| seen.wants_language));
+        let (read, language) = (seen.read, seen.language);
         let (was_read, is_score) = (language.is_some(), policy.kind == Kind::Score);
         let answer =
             if was_read { policy.distribution(&seen.view, language, allowed) } else { seen.fast };

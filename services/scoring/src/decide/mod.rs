@@ -1,6 +1,7 @@
 //! Scores a call's states: the sentence block for all, then the language block where needed.
 
 mod answer;
+mod multiply;
 mod plan;
 mod tokenise;
 
@@ -11,6 +12,7 @@ use answer::Seen;
 use dyad_domain::calls::{DefinitionKey, Purpose, Question, Score, Scoresheet};
 use dyad_domain::{AdapterId, Error, ErrorKind, Result};
 use futures::{StreamExt, TryStreamExt};
+use multiply::multiply;
 use plan::{Plan, too_busy};
 
 use crate::engine::Engine;
@@ -56,9 +58,11 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let sentence_tokens = windows.iter().map(Vec::len).sum::<usize>();
     let vectors = engine.embed_states(windows, purpose).await?;
 
-    let this = scorer.clone();
-    let see = move || Ok((this.see(&states, &vectors, &mut plan)?, plan));
-    let (seen, mut plan): (Vec<Vec<Seen>>, _) = compute(heavy, see).await?;
+    let (states, [this, that]) = (Arc::new(states), [scorer.clone(), scorer.clone()]);
+    let tokenised = states.clone();
+    let look = move || this.look(&tokenised, &vectors);
+    let see = move |looks| Ok((that.see(&states, looks, &mut plan)?, plan));
+    let (seen, mut plan): (Vec<Vec<Seen>>, _) = multiply(engine, heavy, look, see).await?;
     let tokens = sentence_tokens + plan.tokens();
     let hidden = match by(deadline, engine.read(std::mem::take(&mut plan.readings), purpose)).await
     {
@@ -67,7 +71,9 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
         None => Vec::new(),
     };
     let heavy = heavy || !hidden.is_empty();
-    let questions = compute(heavy, move || Ok(scorer.answer(seen, plan.deal(hidden)))).await?;
+    let this = scorer.clone();
+    let hear = move || this.hear(seen, plan.deal(hidden));
+    let questions = multiply(engine, heavy, hear, move |seen| Ok(scorer.answer(seen))).await?;
 
     let scored = questions.iter().flat_map(|scores| &scores.states);
     for scored in scored.filter(|_| purpose == Purpose::Decide) {

@@ -1,0 +1,118 @@
+//! Attention over packed sequences, each after its prefix.
+
+use anyhow::{Result, ensure};
+use dyad_kernels::Heads;
+use tch::{Device, Kind, Tensor};
+
+use super::plan::Plan;
+use super::{Frozen, Torch};
+use crate::backend::Packing;
+
+const LARGEST_FLASH_HEAD: usize = 256;
+
+pub(super) fn keys_values(qkv: &Tensor, heads: Heads) -> Result<Tensor> {
+    Ok(qkv.f_narrow(1, heads.query_width() as i64, 2 * heads.key_width() as i64)?)
+}
+
+/// In place. See [`dyad_kernels::rotate`].
+pub(super) fn rotate(qkv: &mut Tensor, angles: &Tensor, heads: Heads) -> Result<()> {
+    let (count, half) = ((heads.queries + heads.keys) as i64, heads.size as i64 / 2);
+    let mut x = qkv.f_narrow(1, 0, count * 2 * half)?.f_view([-1, count, 2, half])?;
+    let angles = angles.f_view([-1, 1, 2, half])?.f_split(1, 2)?;
+    let by_sine = x.f_mul(&angles[1])?.f_unbind(2)?;
+    let mut by_cosine = x.f_mul_(&angles[0])?.f_unbind(2)?;
+    _ = (by_cosine[0].f_sub_(&by_sine[1])?, by_cosine[1].f_add_(&by_sine[0])?);
+    Ok(())
+}
+
+/// Flash attention takes each sequence's keys and values in one run, so its prefix's are copied.
+pub(super) fn gather(own: Tensor, prefixes: &[&Frozen], plan: &Plan) -> Result<Tensor> {
+    if prefixes.is_empty() {
+        return Ok(own);
+    }
+    let parts = Vec::from_iter(prefixes.iter().map(|prefix| &prefix.0).chain([&own]));
+    let all = Tensor::f_cat(&parts, 0)?;
+    let is_in_order = plan.lengths[1] == [all.size2()?.0];
+    Ok(if is_in_order { all } else { all.f_index_select(0, &plan.sources)? })
+}
+
+/// What [`dyad_cuda::flash_attention`] gives, a sequence at a time, on any device.
+fn plain_attention(inputs: [&Tensor; 3], plan: &Plan) -> Result<Tensor> {
+    let sharing = inputs[0].size3()?.1 / inputs[1].size3()?.1;
+    let split = |x: &Tensor, copies, lengths: &[i64]| {
+        let copied = (copies > 1).then(|| x.f_repeat_interleave_self_int(copies, 1, None));
+        let by_head = copied.transpose()?.as_ref().unwrap_or(x).f_transpose(0, 1)?;
+        by_head.f_unsqueeze(0)?.f_split_with_sizes(lengths, 2)
+    };
+    let [query_counts, key_counts] = &plan.lengths;
+    let queries = split(inputs[0], 1, query_counts)?;
+    let keys = split(inputs[1], sharing, key_counts)?;
+    let values = split(inputs[2], sharing, key_counts)?;
+    let mixed = query_counts.iter().zip(key_counts).enumerate().map(|(at, (&height, &width))| {
+        // libtorch's own causal mask here begins at the first key, whatever the prefix.
+        let mask = (plan.causal && width > height).then(|| {
+            Tensor::f_ones([height, width], (Kind::Bool, inputs[0].device()))?
+                .f_tril(width - height)
+        });
+        let (causal, mask) = (plan.causal && mask.is_none(), mask.transpose()?);
+        let (queries, keys, values) = (&queries[at], &keys[at], &values[at]);
+        Tensor::f_scaled_dot_product_attention(
+            queries, keys, values, mask, 0.0, causal, None, false,
+        )?
+        .f_squeeze_dim(0)?
+        .f_transpose(0, 1)
+    });
+    Ok(Tensor::f_cat(&mixed.collect::<Result<Vec<_>, _>>()?, 0)?)
+}
+
+impl Torch {
+    /// `gathered` has a row for each of the plan's sources.
+    pub(super) fn mix(
+        &self,
+        qkv: &Tensor,
+        gathered: &Tensor,
+        heads: Heads,
+        plan: &Plan,
+    ) -> Result<Tensor> {
+        let rows = [qkv.size2()?.0, gathered.size2()?.0];
+        let planned = plan.lengths.each_ref().map(|lengths| lengths.iter().sum::<i64>());
+        ensure!(rows == planned, "the plan is for another batch");
+        let by_head = |x: &Tensor| x.f_unflatten(1, [-1, heads.size as i64]);
+        let queries = by_head(&qkv.f_narrow(1, 0, heads.query_width() as i64)?)?;
+        let halves = by_head(gathered)?.f_chunk(2, 1)?;
+        let inputs = [&queries, &halves[0], &halves[1]];
+        let longest = plan.lengths.each_ref().map(|own| own.iter().copied().fold(0, i64::max));
+        let mixed = if self.flash && heads.size <= LARGEST_FLASH_HEAD {
+            #[expect(unsafe_code, reason = "flash attention trusts its bounds")]
+            // SAFETY: the bounds are the running sums of the lengths, which add up to the rows.
+            unsafe {
+                dyad_cuda::flash_attention(inputs, plan.bounds.each_ref(), longest, plan.causal)?
+            }
+        } else {
+            plain_attention(inputs, plan)?
+        };
+        Ok(mixed.f_flatten(1, 2)?)
+    }
+
+    /// Compares this back end's attention with the plain one on the CPU, in fp32.
+    pub(super) fn try_attention(&self) -> Result<()> {
+        let heads = Heads { queries: 4, keys: 2, size: 64 };
+        let mut packing = Packing::new(true);
+        packing.prefix_lengths.push(9);
+        packing.push(&[0; 5], Some(0));
+        packing.push(&[0; 3], None);
+        let noise = Tensor::f_arange(17 * 512, (Kind::Float, Device::Cpu))?.f_square()?.f_sin()?;
+        let noise = noise.f_view([17, 512])?;
+        let mix = |torch: Self| {
+            let (rows, plan) = (torch.place(&noise)?, Plan::new(&packing, torch.device)?);
+            let mixed =
+                torch.mix(&rows.f_narrow(0, 0, 8)?, &keys_values(&rows, heads)?, heads, &plan);
+            super::download(&mixed?)
+        };
+        let own = mix(*self)?;
+        let plain = mix(Self::new(Device::Cpu, Kind::Float))?;
+        let agree = own.iter().zip(plain).all(|(own, plain)| (own - plain).abs() < 0.05);
+        ensure!(agree, "attention gave a wrong result");
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! libtorch's operations and the fused kernels, built for the host, against the CPU's kernels.
+
+use dyad_kernels::{Activation, Heads, Matrix, Route, dot_rows};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use tch::{Device, Kind};
+
+use super::{Torch, download};
+use crate::backend::{Backend, Int8, LayerNorm, Packing};
+use crate::checkpoint::Weight;
+
+/// Each with the error that it is allowed.
+fn variants() -> impl Iterator<Item = (Torch, f32)> {
+    [(Kind::Float, 1e-4), (Kind::BFloat16, 0.04)].into_iter().flat_map(|(kind, tolerance)| {
+        let plain = Torch::new(Device::Cpu, kind);
+        [(plain, tolerance), (plain.with_kernels().unwrap(), tolerance)]
+    })
+}
+
+fn noise(seed: u64, height: usize, width: usize) -> Matrix {
+    let mut random = StdRng::seed_from_u64(seed);
+    Matrix::new(width, (0..height * width).map(|_| random.random_range(-1.0..1.5)).collect())
+}
+
+fn rows<B: Backend>(backend: &B, matrix: Matrix) -> B::Rows {
+    let mut packing = Packing::new(false);
+    packing.push(&vec![0; matrix.height()], None);
+    let table = backend.table(Weight::from(matrix)).unwrap();
+    backend.by_position(&table, &backend.plan(&packing).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(
+            (found - expected).abs() <= tolerance * expected.abs().max(1.0),
+            "{found} {expected}"
+        );
+    }
+}
+
+/// All of `attend`'s output, and then each way to pool it.
+fn attention<B: Backend>(backend: &B, packing: &Packing, heads: Heads, seed: u64) -> Vec<f32> {
+    let qkv = |seed, height| noise(seed, height, heads.query_width() + 2 * heads.key_width());
+    let prefixes = packing.prefix_lengths.iter().zip(seed + 2..).map(|(&length, seed)| {
+        backend.remember(None, &rows(backend, qkv(seed, length)), heads).unwrap()
+    });
+    let (prefixes, plan) = (Vec::from_iter(prefixes), backend.plan(packing).unwrap());
+    let angles = backend.table(noise(seed, 100, heads.size).into()).unwrap();
+    let angles = backend.by_position(&angles, &plan).unwrap();
+    let own = (rows(backend, qkv(seed + 1, packing.tokens.len())), &angles);
+    let mixed = backend.rotate_and_attend(own, &Vec::from_iter(&prefixes), heads, &plan).unwrap();
+    let pooled = [B::first_rows, B::last_rows].map(|pool| pool(backend, &mixed, &plan).unwrap());
+    let all = [mixed].into_iter().chain(pooled);
+    all.flat_map(|x| backend.download(x).unwrap().into_values()).collect()
+}
+
+fn normalised<B: Backend>(backend: &B, x: &Matrix) -> Vec<f32> {
+    let [weight, bias] =
+        [1, 2].map(|seed| backend.vector(&noise(seed, 1, x.width()).into()).unwrap());
+    let rms = backend.rms_norm(&rows(backend, x.clone()), &weight, 0.1).unwrap();
+    let layer =
+        backend.layer_norm(rows(backend, x.clone()), &LayerNorm { weight, bias, epsilon: 0.1 });
+    [rms, layer.unwrap()].map(|x| backend.download(x).unwrap().into_values()).concat()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 12, max_shrink_iters: 20, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn attention_after_prefixes(
+        seed in 0..1000u64,
+        (keys, sharing, steps) in (prop_oneof![1..4usize, Just(36)], 1..4usize, 1..3usize),
+        prefix_lengths in vec(1..20usize, 0..3),
+        sequences in vec((1..12usize, 0..3usize), 1..5),
+        causal: bool,
+    ) {
+        let heads = Heads { queries: keys * sharing, keys, size: steps * Heads::SIZE_STEP };
+        let mut packing = Packing { prefix_lengths, ..Packing::new(causal) };
+        for (length, prefix) in sequences {
+            packing.push(&vec![0; length], (prefix < packing.prefix_lengths.len()).then_some(prefix));
+        }
+        // The reference rounds keys and values to bf16.
+        let expected = attention(&Int8(Route::fastest()), &packing, heads, seed);
+        let plain = attention(&Torch::new(Device::Cpu, Kind::Float), &packing, heads, seed);
+        assert_close(&plain, &expected, 0.03);
+        for (torch, tolerance) in variants() {
+            assert_close(&attention(&torch, &packing, heads, seed), &plain, tolerance * 2.0);
+        }
+    }
+
+    #[test]
+    fn normalisation(seed: u64, height in 1..4usize, steps in 1..200usize) {
+        let x = noise(seed, height, 16 * steps);
+        let expected = normalised(&Int8(Route::fastest()), &x);
+        variants().for_each(|(torch, tolerance)| assert_close(&normalised(&torch, &x), &expected, tolerance));
+    }
+
+    #[test]
+    fn gating_onto_a_residual(seed: u64, height in 1..9usize, packs in 1..80usize) {
+        let (x, total) = (noise(seed, height, 2), noise(1, height, 8 * packs));
+        let [gate, up] = [2, 3].map(|seed| noise(seed, 8 * packs, 2));
+        let gated = x.rows().flat_map(|x| dot_rows(&gate, x).into_iter().zip(dot_rows(&up, x)));
+        let gated = gated.map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up);
+        let expected = Vec::from_iter(gated.zip(total.values()).map(|(gated, total)| gated + total));
+        for (torch, tolerance) in variants() {
+            let weights = [gate.clone().into(), up.clone().into()];
+            let layer = torch.linear(&weights, &[], Activation::Swiglu).unwrap();
+            let found = torch.project_onto(rows(&torch, total.clone()), &rows(&torch, x.clone()), &layer);
+            assert_close(&download(&found.unwrap()).unwrap(), &expected, tolerance * 2.0);
+        }
+    }
+
+    #[test]
+    fn segmented_products(shapes in vec((0..30usize, 1..100usize), 4), picks in vec(0..4usize, 1..12)) {
+        let matrices = Vec::from_iter(shapes.into_iter().zip(0..).map(|((height, width), seed)| noise(seed, height, width)));
+        let vectors = Vec::from_iter(picks.iter().zip(9..).map(|(&at, seed)| noise(seed, 1, matrices[at].width())));
+        for (torch, _) in variants() {
+            let kept = Vec::from_iter(matrices.iter().map(|matrix| torch.keep(matrix).unwrap()));
+            let pairs = picks.iter().zip(&vectors).map(|(&at, vector)| (&*kept[at], vector.values()));
+            let found = torch.products(&Vec::from_iter(pairs)).unwrap();
+            for (index, &at) in picks.iter().enumerate() {
+                assert_close(&found[index], &dot_rows(&matrices[at], vectors[index].values()), 1e-4);
+            }
+        }
+    }
+}
+
+/// Flash attention reads these, and the plain one does not.
+#[test]
+fn bounds_count_each_sequence_with_its_prefix() {
+    let mut packing = Packing { prefix_lengths: vec![4, 2], ..Packing::new(true) };
+    for (length, prefix) in [(3, Some(1)), (1, None), (2, Some(0))] {
+        packing.push(&vec![0; length], prefix);
+    }
+    let plan = Torch::new(Device::Cpu, Kind::Float).plan(&packing).unwrap();
+    assert!(plan.bounds.iter().all(|own| own.kind() == Kind::Int && own.is_contiguous()));
+    let bounds = plan.bounds.map(|own| Vec::<i32>::try_from(own).unwrap());
+    assert_eq!(bounds, [[0, 3, 4, 6], [0, 5, 6, 12]]);
+}
+
+#[test]
+fn the_trial_of_attention_allows_for_bf16_and_refuses_a_missing_operator() {
+    let plain = Torch::new(Device::Cpu, Kind::BFloat16);
+    plain.try_attention().unwrap();
+    let error = Torch { flash: true, ..plain }.try_attention().unwrap_err();
+    assert!(error.to_string().contains("_flash_attention_forward"), "{error}");
+}
