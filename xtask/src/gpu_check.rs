@@ -1,6 +1,8 @@
 //! Builds `target/gpu-check/`, which runs on any machine that has PyTorch 2.11 and `transformers`.
 //! Building needs no GPU.
 
+use std::path::Path;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
@@ -9,6 +11,13 @@ use crate::tools;
 const TORCH: &str = "torch==2.11.0";
 /// The release of tch for that PyTorch.
 const TCH: &str = "0.24.0";
+
+/// Compiles the CUDA kernels, which needs no GPU. `dyad` is among the built binaries.
+pub fn compile_kernels(sh: &Shell, dyad: &Path) -> Result<()> {
+    let nvrtc = tools::NVRTC.install(&sh.current_dir())?.join("lib");
+    let check = dyad.with_file_name("dyad-device-check");
+    Ok(cmd!(sh, "{check} compile").env("LD_LIBRARY_PATH", nvrtc).run()?)
+}
 
 pub fn build(sh: &Shell) -> Result<()> {
     let root = sh.current_dir();
@@ -22,7 +31,8 @@ pub fn build(sh: &Shell) -> Result<()> {
     // A workspace of links with its own lock file, so that the older tch never reaches the real one.
     let workspace = root.join("target/gpu-workspace");
     sh.create_dir(&workspace)?;
-    let members = ["benchmarks", "crates", "kernels", "services"].map(|name| root.join(name));
+    let members = ["benchmarks", "crates", "kernels", "services", ".sqlx", "migrations"];
+    let members = members.map(|name| root.join(name));
     cmd!(sh, "ln -sf {members...} {workspace}").quiet().run()?;
     for file in ["Cargo.toml", "Cargo.lock"] {
         sh.copy_file(file, &workspace)?;
@@ -38,8 +48,10 @@ pub fn build(sh: &Shell) -> Result<()> {
     }
 
     let bundle = sh.create_dir("target/gpu-check")?;
-    sh.copy_file(workspace.join("target/release/dyad-forward"), &bundle)?;
-    sh.copy_file("benchmarks/check_models.py", &bundle)?;
+    for program in ["dyad-forward", "dyad-device-check"] {
+        sh.copy_file(workspace.join("target/release").join(program), &bundle)?;
+    }
+    cmd!(sh, "cp -r benchmarks/check_models.py benchmarks/checks {bundle}").quiet().run()?;
     println!("On the machine with the GPU, run: python target/gpu-check/check_models.py");
     Ok(())
 }

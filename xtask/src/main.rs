@@ -92,6 +92,7 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
     check_typescript(sh)?;
 
     cmd!(sh, "cargo build {BUILD...} --bins").run()?;
+    gpu_check::compile_kernels(sh, dyad)?;
     let forward = dyad.with_file_name("dyad-forward");
     for weights in ["small", "real"] {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;

@@ -33,6 +33,9 @@ pub const PYTHON: Toolset = Toolset {
 /// What the dashboard and the JavaScript SDKs need. It runs TypeScript as it is.
 pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=24"] };
 
+/// Compiles the CUDA kernels.
+pub const NVRTC: Toolset = Toolset { name: "nvrtc", packages: &["cuda-nvrtc=13.0"] };
+
 impl Toolset {
     /// Does nothing if these packages are installed already. Returns their prefix.
     pub fn install(&self, root: &Path) -> Result<PathBuf> {

@@ -9,8 +9,8 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use dyad_model::checkpoint::Checkpoint;
-use dyad_model::networks::Continuation;
-use dyad_model::{Device, Matrix, Precision, Runtime};
+use dyad_model::networks::{Continuation, Pool};
+use dyad_model::{Matrix, RuntimeOptions};
 use serde::{Deserialize, Serialize};
 
 #[global_allocator]
@@ -20,10 +20,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Options {
     network: Network,
     folder: PathBuf,
-    #[arg(long, default_value = "auto")]
-    device: Device,
-    #[arg(long, default_value = "auto")]
-    precision: Precision,
+    #[command(flatten)]
+    runtime: RuntimeOptions,
+    /// Say in each reply how often the pass waited for the card
+    #[arg(long)]
+    count_synchronisations: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -38,18 +39,23 @@ struct Request {
     #[serde(default)]
     prefixes: Vec<Vec<u32>>,
     sequences: Vec<Vec<u32>>,
+    /// For an encoder, the sum of each sequence's states in place of them all.
+    #[serde(default)]
+    pooled: bool,
 }
 
 #[derive(Serialize)]
-struct Reply<'a> {
-    states: Vec<&'a [f32]>,
+struct Reply {
+    states: Vec<Vec<f32>>,
     /// The forward pass alone, without the prefixes.
     seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    synchronisations: Option<u64>,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let runtime = Runtime::select(options.device, options.precision)?;
+    let runtime = options.runtime.select()?;
     let checkpoint = Checkpoint::open(&options.folder)?;
     // Kernels hand work to the other threads of their pool, so start inside it as the server does.
     rayon::scope(|_| match options.network {
@@ -57,7 +63,10 @@ fn main() -> Result<()> {
             let encoder = runtime.load_encoder(&checkpoint)?;
             answer_each(|request| {
                 let batch: Vec<_> = request.sequences.iter().map(Vec::as_slice).collect();
-                timed(|| encoder.token_states(&batch))
+                options.timed(|| match request.pooled {
+                    true => encoder.pooled(&batch, Pool::Sum),
+                    false => encoder.token_states(&batch),
+                })
             })
         }
         Network::Decoder => {
@@ -80,21 +89,25 @@ fn main() -> Result<()> {
                 let pairs = cached.iter().cycle().zip(&request.sequences);
                 let batch: Vec<_> =
                     pairs.map(|(prefix, tokens)| Continuation { prefix, tokens }).collect();
-                timed(|| decoder.last_states(&batch, &|| true))
+                options.timed(|| decoder.last_states(&batch, &|| true))
             })
         }
     })
 }
 
-fn timed(forward: impl FnOnce() -> Result<Matrix>) -> Result<(Matrix, f64)> {
-    let start = Instant::now();
-    Ok((forward()?, start.elapsed().as_secs_f64()))
+impl Options {
+    fn timed(&self, forward: impl FnOnce() -> Result<Matrix>) -> Result<Reply> {
+        let waits = || self.count_synchronisations.then(dyad_cuda::synchronisations).transpose();
+        let (before, start) = (waits()?, Instant::now());
+        let (states, seconds) = (forward()?, start.elapsed().as_secs_f64());
+        let synchronisations = waits()?.zip(before).map(|(now, then)| now - then);
+        Ok(Reply { states: states.rows().map(Vec::from).collect(), seconds, synchronisations })
+    }
 }
 
-fn answer_each(mut run: impl FnMut(Request) -> Result<(Matrix, f64)>) -> Result<()> {
+fn answer_each(mut run: impl FnMut(Request) -> Result<Reply>) -> Result<()> {
     for line in io::stdin().lines() {
-        let (states, seconds) = run(serde_json::from_str(&line?)?)?;
-        let reply = serde_json::to_string(&Reply { states: states.rows().collect(), seconds })?;
+        let reply = serde_json::to_string(&run(serde_json::from_str(&line?)?)?)?;
         writeln!(io::stdout(), "{reply}")?;
     }
     Ok(())
