@@ -9,7 +9,7 @@ use tch::{Cuda, Kind};
 
 use crate::backend::{Int8, Torch};
 use crate::checkpoint::Checkpoint;
-use crate::networks::{Bert, Decoder, Encoder, Llama};
+use crate::networks::{Bert, Decoder, Encoder, Llama, SharedOut};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Device {
@@ -89,7 +89,7 @@ impl Runtime {
 
     pub fn load_encoder(self, checkpoint: &Checkpoint) -> Result<Box<dyn Encoder>> {
         Ok(match self {
-            Self::Int8(route) => Box::new(Bert::load(Int8(route), checkpoint)?),
+            Self::Int8(route) => Box::new(SharedOut(Bert::load(Int8(route), checkpoint)?)),
             Self::Torch(torch) => Box::new(Bert::load(torch, checkpoint)?),
         })
     }

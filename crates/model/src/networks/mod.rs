@@ -6,7 +6,7 @@ mod llama;
 use std::any::Any;
 
 use anyhow::{Result, ensure};
-pub(crate) use bert::Bert;
+pub(crate) use bert::{Bert, SharedOut};
 use dyad_kernels::{Heads, Matrix};
 pub(crate) use llama::Llama;
 

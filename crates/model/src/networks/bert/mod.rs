@@ -1,7 +1,10 @@
+mod shared_out;
+
 use anyhow::{Result, ensure};
 use dyad_kernels::Activation::{Gelu, Identity};
 use dyad_kernels::{Heads, Matrix, add_scaled};
 use serde::Deserialize;
+pub(crate) use shared_out::SharedOut;
 
 use super::{Encoder, Pool, check_tokens, checked_heads};
 use crate::backend::{Backend, LayerNorm, Packing};
@@ -149,20 +152,35 @@ impl<B: Backend> Bert<B> {
         update: impl Fn(usize, &B::Rows, B::Rows) -> Result<B::Rows>,
     ) -> Result<B::Rows> {
         let backend = &self.backend;
-        let words = backend.by_token(&self.word_embeddings, plan)?;
-        let x = backend.add(words, &backend.by_position(&self.position_embeddings, plan)?)?;
-        let mut x = backend.layer_norm(x, &self.embedding_norm)?;
-
+        let mut x = self.embed(plan)?;
         for (layer, above) in self.layers.iter().zip((0..self.layers.len()).rev()) {
             let projected = update(above, &x, backend.project(&x, &layer.query_key_value)?)?;
             let mixed = backend.attend(&projected, &[], self.heads, plan)?;
-            x = backend.project_onto(x, &mixed, &layer.attention_output)?;
-            x = backend.layer_norm(x, &layer.attention_norm)?;
-            let inner = backend.project(&x, &layer.intermediate)?;
-            x = backend.project_onto(x, &inner, &layer.output)?;
-            x = backend.layer_norm(x, &layer.output_norm)?;
+            x = self.after_attention(layer, x, &mixed)?;
         }
         Ok(x)
+    }
+
+    fn embed(&self, plan: &B::Plan) -> Result<B::Rows> {
+        let backend = &self.backend;
+        let words = backend.by_token(&self.word_embeddings, plan)?;
+        let x = backend.add(words, &backend.by_position(&self.position_embeddings, plan)?)?;
+        backend.layer_norm(x, &self.embedding_norm)
+    }
+
+    fn after_attention(&self, layer: &Layer<B>, x: B::Rows, mixed: &B::Rows) -> Result<B::Rows> {
+        let backend = &self.backend;
+        let x = backend.project_onto(x, mixed, &layer.attention_output)?;
+        let x = backend.layer_norm(x, &layer.attention_norm)?;
+        let inner = backend.project(&x, &layer.intermediate)?;
+        backend.layer_norm(backend.project_onto(x, &inner, &layer.output)?, &layer.output_norm)
+    }
+
+    fn pool(&self, states: &B::Rows, plan: &B::Plan, pool: Pool) -> Result<Matrix> {
+        self.backend.download(match pool {
+            Pool::FirstToken => self.backend.first_rows(states, plan)?,
+            Pool::Sum => self.backend.sum_rows(states, plan)?,
+        })
     }
 }
 
@@ -181,10 +199,6 @@ impl<B: Backend> Encoder for Bert<B> {
 
     fn pooled(&self, batch: &[&[u32]], pool: Pool) -> Result<Matrix> {
         let plan = self.plan(batch)?;
-        let states = self.forward(&plan, |_, _, projected| Ok(projected))?;
-        self.backend.download(match pool {
-            Pool::FirstToken => self.backend.first_rows(&states, &plan)?,
-            Pool::Sum => self.backend.sum_rows(&states, &plan)?,
-        })
+        self.pool(&self.forward(&plan, |_, _, projected| Ok(projected))?, &plan, pool)
     }
 }
