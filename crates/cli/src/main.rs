@@ -4,10 +4,7 @@ mod client;
 mod commands;
 mod data_folder;
 mod eval;
-#[expect(clippy::print_stdout, reason = "the welcome goes to standard output")]
 mod up;
-
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -67,15 +64,26 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn main() -> ExitCode {
-    match run(Arguments::parse()) {
-        Ok(code) => code,
-        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
-        Err(error) => dyad_service::exit_code(Err(error)),
+fn main() {
+    let status = match run(Arguments::parse()) {
+        Ok(status) => status,
+        Err(error) if error.is::<ClosedPipe>() => 0,
+        Err(error) => {
+            dyad_service::exit_code(Err(error));
+            1
+        }
+    };
+    #[expect(
+        unsafe_code,
+        reason = "a plain exit destroys libtorch under the threads that still use it"
+    )]
+    // SAFETY: it does not return, and all output has been flushed.
+    unsafe {
+        libc::_exit(status.into())
     }
 }
 
-fn run(arguments: Arguments) -> Result<ExitCode> {
+fn run(arguments: Arguments) -> Result<u8> {
     dyad_service::start_process(&arguments.log)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(dispatch(arguments.command));
@@ -84,7 +92,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     outcome
 }
 
-async fn dispatch(command: Command) -> Result<ExitCode> {
+async fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Up(options) => up::run(options).await?,
         Command::SignIn(options) => sign_in::run(options).await?,
@@ -109,7 +117,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
             print(script)?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 #[test]

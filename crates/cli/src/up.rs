@@ -121,7 +121,7 @@ fn print_welcome(options: &Options, address: SocketAddr, link: Option<SignInLink
     };
     let path = std::path::absolute(options.data.credentials_path())?;
     let path = path.to_string_lossy().replace('\'', r"'\''");
-    println!(
+    let welcome = format!(
         r#"
 Dyad is ready at http://{address}. In another terminal, try:
 
@@ -130,7 +130,10 @@ Dyad is ready at http://{address}. In another terminal, try:
   curl http://{address}/v1/environments/example/decisions -H "Authorization: Bearer $KEY" -d '{{"state": "I was charged twice this month."}}'
 
 {dashboard}
+
 "#
     );
+    // The server is of use even if nobody reads this.
+    crate::client::print(welcome).ok();
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! `dyad train`: runs a job, and tells what the gate found.
 
-use std::process::ExitCode;
-
 use anyhow::{Result, bail};
 use dyad_domain::report::Verdict;
 use dyad_domain::{EnvironmentName, Job, JobStatus, Promote};
@@ -41,7 +39,8 @@ pub(crate) struct Options {
     client: ClientOptions,
 }
 
-pub(crate) async fn run(options: Options) -> Result<ExitCode> {
+/// Returns the exit status.
+pub(crate) async fn run(options: Options) -> Result<u8> {
     let (client, name) = (options.client.connect()?, options.environment);
     let mut settings = json!({
         "promote": options.promote, "objective": options.objective, "language": !options.no_language,
@@ -54,7 +53,7 @@ pub(crate) async fn run(options: Options) -> Result<ExitCode> {
     let job: Job =
         client.call(client.post_once(&format!("environments/{name}/jobs")).json(&settings)).await?;
     if options.no_wait {
-        return client.report(&job, format!("Started {}.", job.id)).map(|()| ExitCode::SUCCESS);
+        return client.report(&job, format!("Started {}.", job.id)).map(|()| 0);
     }
     let job = watch(&client, job).await?;
     client.report(&job, describe(&job))?;
@@ -62,7 +61,7 @@ pub(crate) async fn run(options: Options) -> Result<ExitCode> {
         bail!("{}", job.error.as_deref().unwrap_or("the job was cancelled"));
     };
     let passed = job.settings.promote == Promote::Never && report.gate.verdict == Verdict::Better;
-    Ok(if job.promoted || passed { ExitCode::SUCCESS } else { NOT_PROMOTED.into() })
+    Ok(if job.promoted || passed { 0 } else { NOT_PROMOTED })
 }
 
 async fn watch(client: &Client, mut job: Job) -> Result<Job> {
