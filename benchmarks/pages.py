@@ -50,13 +50,13 @@ def files(rows: list[data.Row]) -> dict[str, bytes]:
 
 
 def fill_log(server: Server, rows: list[data.Row]) -> None:
-    """A fifth of the decisions get a reward."""
+    """Every decision gets a reward, which is the most that the pages can have to read."""
     decisions = server.decide("intents", [state for state, _ in rows], "fast", "live")
     rewards = [
         {"decision_id": decision["id"], "reward": int(decision["action"] == label)}
         for decision, (_, label) in zip(decisions, rows, strict=True)
     ]
-    for batch in batched(rewards[::5], 1000):
+    for batch in batched(rewards, 1000):
         server.post("feedback/batch", {"feedback": batch})
     psql = Path(os.environ["DYAD_TOOLS"]) / "bin/psql"
     place = [f"--host={server.folder}/postgres", "--username=dyad", "--dbname=postgres"]
@@ -88,7 +88,7 @@ def time_calls(server: Server, job: str) -> None:
         began = time.perf_counter()
         # These two go on in the background, and would slow the next calls.
         while (answer := server.get(path)).get("complete") is False or (
-            answer.get("searched") != answer.get("labelled")
+            "searched" in answer and answer["searched"] < answer["labelled"]
         ):
             time.sleep(0.2)
         if (waited := time.perf_counter() - began) > 1:

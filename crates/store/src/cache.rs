@@ -3,23 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use dyad_domain::{Digest, EnvironmentName, TenantId};
+use dyad_domain::{Digest, TenantId};
 use futures::{Stream, StreamExt};
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{AsyncCommands, Client, Expiry};
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
 
 /// Vectors of actions that were edited away go after this long. Reading one renews it.
 const VECTOR_SECONDS: u64 = 90 * 24 * 3600;
 const LIFE_KEY: &str = "dyad:life";
 const CHANGES_CHANNEL: &str = "dyad:changes";
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct EnvironmentChanged {
-    pub tenant: TenantId,
-    pub name: EnvironmentName,
-}
 
 /// Every method fails quickly while Redis is away, and callers go on without it.
 #[derive(Clone)]
@@ -92,22 +85,22 @@ impl Cache {
         Ok(life)
     }
 
-    /// Tells gateways that something else now decides in the environment.
-    pub async fn announce(&self, tenant: TenantId, name: EnvironmentName) {
-        let notice = serde_json::json!(EnvironmentChanged { tenant, name }).to_string();
+    /// Tells gateways that something else now decides for the tenant.
+    pub async fn announce(&self, tenant: TenantId) {
+        let notice = tenant.to_string();
         let sent = self.connection.clone().publish::<_, _, ()>(CHANGES_CHANNEL, notice).await;
         if let Err(error) = sent {
-            tracing::debug!(%error, "gateways will learn of the change when their caches expire");
+            tracing::debug!(%error, "gateways will learn of the change from Postgres");
         }
     }
 
     /// Ends when the connection does.
-    pub async fn changes(&self) -> Result<impl Stream<Item = EnvironmentChanged> + use<>> {
+    pub async fn changes(&self) -> Result<impl Stream<Item = TenantId> + use<>> {
         let mut subscription = self.client.get_async_pubsub().await?;
         subscription.subscribe(CHANGES_CHANNEL).await?;
         let messages = subscription.into_on_message();
         Ok(messages.filter_map(|message| async move {
-            serde_json::from_slice(message.get_payload_bytes()).ok()
+            message.get_payload::<String>().ok()?.parse().ok()
         }))
     }
 }

@@ -6,7 +6,7 @@ mod cache;
 mod postgres;
 
 pub use blobs::{BlobOptions, Blobs};
-pub use cache::{Cache, CacheOptions, EnvironmentChanged};
+pub use cache::{Cache, CacheOptions};
 pub use postgres::adapters::Provenance;
 pub use postgres::browse::Page;
 pub use postgres::canaries::{CanaryOutcome, Unmatched};

@@ -66,8 +66,8 @@ impl Changes {
         loop {
             if let Ok(changes) = cache.changes().await {
                 let mut changes = pin!(changes);
-                while let Some(changed) = changes.next().await {
-                    self.notice(changed.tenant);
+                while let Some(tenant) = changes.next().await {
+                    self.notice(tenant);
                 }
             }
             tokio::time::sleep(POLL).await;

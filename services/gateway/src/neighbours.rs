@@ -137,7 +137,7 @@ impl Gateway {
         let mut tx = self.database.tenant(tenant).await?;
         let labelled = match labelled {
             Some(count) => count,
-            None => tx.count_observations(environment, Default::default()).await?.labels as usize,
+            None => tx.count_learnable(environment).await?.labels as usize,
         };
         let (_, latest) = self.catalogue.version(&mut tx, tenant, &name, None).await?;
         let ids = Vec::from_iter(nearest.iter().map(|(id, _)| *id));

@@ -73,7 +73,7 @@ pub(crate) async fn change(
     }
     let summary = tx.existing_environment(&name).await?;
     let summary = tx.commit_reply(once.as_ref(), summary).await?;
-    registry.cache.announce(tenant, name).await;
+    registry.cache.announce(tenant).await;
     Ok(summary)
 }
 
@@ -129,7 +129,7 @@ pub(crate) async fn copy(
 
     let summary = tx.existing_environment(&to).await?;
     let summary = tx.commit_reply(once.as_ref(), summary).await?;
-    registry.cache.announce(tenant, to).await;
+    registry.cache.announce(tenant).await;
     Ok(summary)
 }
 

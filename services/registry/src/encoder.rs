@@ -83,10 +83,10 @@ async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()
     }
 
     let mut tx = registry.database.tenant(tenant).await?;
-    let name = tx.finish_encoding(due, epoch).await?;
+    tx.finish_encoding(due, epoch).await?;
     tx.commit().await?;
     registry.version_served.notify_waiters();
-    registry.cache.announce(tenant, name).await;
+    registry.cache.announce(tenant).await;
     Ok(())
 }
 

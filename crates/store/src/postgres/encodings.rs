@@ -1,6 +1,6 @@
 //! The queue of versions whose action vectors are not in Redis.
 
-use dyad_domain::{EnvironmentId, EnvironmentName, Result, TenantId};
+use dyad_domain::{EnvironmentId, Result, TenantId};
 
 use super::{Database, TenantTx, failed};
 
@@ -60,14 +60,10 @@ impl TenantTx {
         Ok(())
     }
 
-    /// Serves the version, and returns the environment's name.
-    pub async fn finish_encoding(
-        &mut self,
-        due: DueEncoding,
-        epoch: &str,
-    ) -> Result<EnvironmentName> {
+    /// Serves the version.
+    pub async fn finish_encoding(&mut self, due: DueEncoding, epoch: &str) -> Result<()> {
         // The environment's row first, as in an edit, so that the two cannot deadlock.
-        let name = self.serve_version(due.environment, due.version).await?;
+        self.serve_version(due.environment, due.version).await?;
         let finish = sqlx::query!(
             "UPDATE encodings SET epoch = $3, error = NULL WHERE environment_id = $1 AND version = $2",
             due.environment.0,
@@ -75,6 +71,6 @@ impl TenantTx {
             epoch,
         );
         finish.execute(&mut *self.0).await.map_err(failed)?;
-        Ok(name)
+        Ok(())
     }
 }

@@ -118,18 +118,14 @@ impl TenantTx {
         }))
     }
 
-    /// Does nothing if a later version is served already. Returns the environment's name.
-    pub async fn serve_version(
-        &mut self,
-        environment: EnvironmentId,
-        version: i32,
-    ) -> Result<EnvironmentName> {
-        let query = sqlx::query_scalar!(
-            "UPDATE environments SET served_version = greatest(served_version, $2) WHERE id = $1 RETURNING name",
+    /// Does nothing if a later version is served already.
+    pub async fn serve_version(&mut self, environment: EnvironmentId, version: i32) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE environments SET served_version = greatest(served_version, $2) WHERE id = $1",
             environment.0,
             version,
         );
-        stored_name(query.fetch_one(&mut *self.0).await.map_err(failed)?)
+        query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }
 
     pub async fn version_digest(

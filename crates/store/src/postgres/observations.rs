@@ -68,6 +68,24 @@ impl TenantTx {
         query.fetch_one(&mut *self.0).await.map_err(failed)
     }
 
+    /// The same since the beginning. To be quick however many there are, it stops at 200,000 of each.
+    pub async fn count_learnable(
+        &mut self,
+        environment: EnvironmentId,
+    ) -> Result<ObservationCounts> {
+        let query = sqlx::query_as!(
+            ObservationCounts,
+            r#"SELECT (SELECT count(*) FROM (SELECT FROM observations
+                   WHERE environment_id = $1 AND labelled LIMIT 200000) AS labels) AS "labels!",
+               (SELECT count(*) FROM (SELECT FROM observations
+                   WHERE environment_id = $1 AND NOT labelled AND origin IN ('live', 'log')
+                       AND coalesce(settles_at, updated_at) <= now()
+                   ORDER BY updated_at DESC LIMIT 200000) AS rewards) AS "rewards!""#,
+            environment.0,
+        );
+        query.fetch_one(&mut *self.0).await.map_err(failed)
+    }
+
     /// Labels, then rewards, the newest first. A reward waits until its decision's neighbours have
     /// theirs too, because quick rewards are no fair sample.
     pub async fn observations(

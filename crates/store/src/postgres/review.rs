@@ -26,17 +26,22 @@ impl TenantTx {
         environment: EnvironmentId,
         limit: u16,
     ) -> Result<Vec<DecisionId>> {
+        // `OFFSET 0` keeps the planner from reading all of the observations for a join.
         let query = sqlx::query_scalar!(
             r#"SELECT id AS "id!" FROM (
-                   SELECT DISTINCT ON (recent.state_digest) id, doubt + coalesce(1 - unit_reward, 0) AS worth
-                   FROM (SELECT id, state_digest, doubt FROM decisions
-                         WHERE environment_id = $1 AND source = 'live' ORDER BY id DESC LIMIT $2) AS recent
-                   LEFT JOIN observations USING (id)
-                   WHERE (unit_reward IS NULL OR unit_reward < 0.5 OR by_default) AND NOT EXISTS (
-                       SELECT FROM observations
-                       WHERE environment_id = $1 AND state_digest = recent.state_digest AND labelled)
-                   ORDER BY recent.state_digest, id DESC
-               ) AS unlabelled ORDER BY worth DESC, id DESC LIMIT $3"#,
+                   SELECT * FROM (
+                       SELECT DISTINCT ON (state_digest) id, state_digest, doubt + coalesce(1 - unit_reward, 0) AS worth
+                       FROM (SELECT id, state_digest, doubt FROM decisions
+                             WHERE environment_id = $1 AND source = 'live' ORDER BY id DESC LIMIT $2) AS recent
+                       LEFT JOIN LATERAL (SELECT unit_reward, by_default FROM observations
+                                          WHERE id = recent.id OFFSET 0) AS feedback ON true
+                       WHERE unit_reward IS NULL OR unit_reward < 0.5 OR by_default
+                       ORDER BY state_digest, id DESC
+                   ) AS states ORDER BY worth DESC, id DESC OFFSET 0
+               ) AS ranked
+               WHERE NOT EXISTS (SELECT FROM observations
+                                 WHERE environment_id = $1 AND state_digest = ranked.state_digest AND labelled OFFSET 0)
+               ORDER BY worth DESC, id DESC LIMIT $3"#,
             environment.0,
             REVIEWED_DECISIONS,
             i64::from(limit),

@@ -69,9 +69,8 @@ impl Job<'_> {
             let stand_in = lease.replaces.map(|adapter| (adapter, features));
             tx.create_job(environment, settings, JobCause::FollowUp(job, stand_in)).await?;
         }
-        let name = tx.environment_by_id(environment).await?.name;
         tx.commit().await?;
-        service.cache.announce(lease.tenant, name).await;
+        service.cache.announce(lease.tenant).await;
         Ok(Ending::Published)
     }
 }

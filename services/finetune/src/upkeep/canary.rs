@@ -106,9 +106,8 @@ impl Visit<'_> {
         if let Some(next) = others.pop().filter(|other| other.status == CanaryStatus::Waiting) {
             tx.queue_canary(self.environment, next.adapter, next.share).await?;
         }
-        let name = tx.environment_by_id(self.environment).await?.name;
         tx.commit().await?;
-        self.service.cache.announce(self.tenant, name).await;
+        self.service.cache.announce(self.tenant).await;
         Ok(())
     }
 }

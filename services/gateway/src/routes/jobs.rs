@@ -38,7 +38,7 @@ pub(super) async fn create_job(
     }
     let actions = environment.progress.total as usize;
     check_size("actions", actions, TRAINED_ACTIONS, "entries to train")?;
-    let counts = tx.count_observations(environment.id, Default::default()).await?;
+    let counts = tx.count_learnable(environment.id).await?;
     if counts.labels + counts.rewards == 0 {
         let detail = "There is nothing to learn from yet. Send feedback, or import examples. \
                       Under a `default_reward`, a reward counts once its wait is over.";

@@ -17,7 +17,7 @@ const LISTED_DISAGREEMENTS: usize = 100;
 #[derive(Serialize, ToSchema)]
 pub(super) struct Learning {
     adapter: Option<AdapterId>,
-    /// What a job would learn from.
+    /// What a job would learn from. Each is counted up to 200,000.
     labels: i64,
     rewards: i64,
     /// What the `target_precision` leaves, on the adapter's held-out rows. Null without either.
@@ -82,7 +82,7 @@ pub(super) async fn get_learning(
         let curve = Some(&report.precision).filter(|curve| !curve.is_empty());
         target = curve.map(|curve| PrecisionPoint::reaching(curve, precision));
     }
-    let counts = tx.count_observations(environment.id, Default::default()).await?;
+    let counts = tx.count_learnable(environment.id).await?;
     let canaries = tx.canaries(environment.id, LISTED_CANARIES).await?;
     gateway.changes.notice(tenant);
     let (adapter, labels, rewards) = (environment.adapter, counts.labels, counts.rewards);
