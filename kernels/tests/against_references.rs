@@ -175,7 +175,7 @@ proptest! {
             let wide: Vec<f64> = plain.values().iter().copied().map(f64::from).collect();
             let gated = (0..half).map(|i| wide[i] / (1.0 + (-wide[i]).exp()) * wide[half + i]);
             prop_assert!(relative_error(swiglu.values(), gated) < 1e-5);
-            prop_assert!(relative_error(gelu.values(), wide.iter().map(|&x| x * normal_below(x))) < 1e-5);
+            prop_assert!(relative_error(gelu.values(), wide.iter().map(|&x| x * normal_below(x))) < 2e-4);
         }
     }
 

@@ -10,7 +10,7 @@ use crate::backend::{Backend, Int8, Packing};
 use crate::networks::{Encoder, Pool};
 
 /// A share's activations stay in the second-level cache.
-const SHARE_TOKENS: usize = 48;
+const SHARE_TOKENS: usize = 72;
 /// With fewer, a thread would do little but read the weights.
 const LEAST_TOKENS: usize = 4;
 
@@ -25,6 +25,19 @@ struct Part {
 
 fn stacked<'a>(width: usize, parts: impl IntoIterator<Item = &'a Matrix>) -> Matrix {
     Matrix::new(width, Vec::from_iter(parts.into_iter().map(Matrix::values)).concat())
+}
+
+/// Runs of about the same number of tokens, as many for each thread.
+fn shares<'a, 'b>(batch: &'a [&'b [u32]], threads: usize) -> Vec<&'a [&'b [u32]]> {
+    let total: usize = batch.iter().map(|tokens| tokens.len()).sum();
+    let (count, mut before) = (total.div_ceil(SHARE_TOKENS).next_multiple_of(threads), 0);
+    // A sequence belongs to the share that its middle falls in.
+    let share = |start: usize, tokens: &[u32]| (start + tokens.len() / 2) * count / total.max(1);
+    let runs = batch.chunk_by(|first, second| {
+        before += first.len();
+        share(before - first.len(), first) == share(before, second)
+    });
+    Vec::from_iter(runs)
 }
 
 impl SharedOut {
@@ -42,13 +55,7 @@ impl SharedOut {
                 &plan,
             );
         }
-        let total: usize = batch.iter().map(|tokens| tokens.len()).sum();
-        let (size, mut filled) = (SHARE_TOKENS.min(total / threads), 0);
-        let shares = Vec::from_iter(batch.split_inclusive(|tokens| {
-            filled = if filled >= size { 0 } else { filled } + tokens.len();
-            filled >= size
-        }));
-        let finished = shares.into_par_iter().with_max_len(1).map(|share| {
+        let finished = shares(batch, threads).into_par_iter().with_max_len(1).map(|share| {
             let plan = bert.plan(share)?;
             alone(|| finish(bert.forward(&plan, |_, _, projected| Ok(projected))?, &plan))
         });
