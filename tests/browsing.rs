@@ -48,6 +48,11 @@ async fn the_log_is_searched_and_summed() {
     ] {
         assert_eq!(states(api, query).await, expected, "{query}");
     }
+    let shadowed =
+        json!({"state": charged, "incumbent": "sales", "source": "eval", "effort": "fast"});
+    let shadowed = api.decide("support", shadowed).await.ok();
+    api.post("/v1/feedback", json!({"decision_id": shadowed["id"], "reward": 1})).await.ok();
+    assert_eq!(states(api, "source=eval&feedback=wrong").await, [charged]);
     api.get(&format!("{HERE}/decisions?acton=sales")).await.refused(422, "acton");
 
     let activity =
@@ -63,7 +68,7 @@ async fn the_log_is_searched_and_summed() {
         jsonb_populate_record(decisions, jsonb_build_object('state', '"old"', 'id',
             lpad(to_hex((extract(epoch FROM now() - interval '2 hours') * 1000)::bigint), 12, '0')
                 || left(md5(id::text || n), 20))) AS copy RETURNING source"#;
-    assert_eq!(server.sql::<String>(copies).await.len(), 40_000);
+    assert_eq!(server.sql::<String>(copies).await.len(), 50_000);
     assert_eq!(states(api, "text=parcel").await, [parcel]);
     eventually("the log is summed", async || activity("day").await["complete"] == true).await;
     for step in ["minute", "hour", "day"] {

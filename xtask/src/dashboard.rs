@@ -38,7 +38,9 @@ pub fn build(sh: &Shell) -> Result<()> {
 
 pub fn test(sh: &Shell) -> Result<()> {
     let sh = node_shell(sh, "frontend")?;
-    if cmd!(sh, "chromium --version").quiet().ignore_stderr().run().is_err() {
+    let runs = |name: &str| cmd!(sh, "{name} --version").quiet().ignore_stderr().run().is_ok();
+    let browsers = ["chromium", "chromium-browser", "google-chrome"];
+    if sh.var_os("DYAD_CHROMIUM").is_none() && !browsers.into_iter().any(runs) {
         let install = "apt-get update --quiet=2 && apt-get install --yes --quiet=2 chromium";
         let installed = cmd!(sh, "sh -c {install}").env("DEBIAN_FRONTEND", "noninteractive").run();
         installed.context("the dashboard's tests need `chromium` on the path; install it")?;

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use dyad_kernels::{Int8Linear, Matrix, Route, dot};
+use dyad_kernels::{Int8Linear, Matrix, Route, alone, dot};
 
 /// The cosine from which two actions' sentence vectors are called alike.
 const ALIKE: f32 = 0.85;
 const ROWS_AT_ONCE: usize = 256;
 
-/// Each row with its nearest other, if they are alike: the most alike first.
+/// Each row with its nearest other, if they are alike: the most alike first. It takes one core.
 pub fn alike(rows: &Matrix) -> Result<Vec<([usize; 2], f32)>> {
     let width = rows.width();
     let all = Int8Linear::of_rows(rows)?;
     let mut pairs = BTreeMap::new();
     for (chunk, values) in rows.values().chunks(ROWS_AT_ONCE * width).enumerate() {
-        let cosines = all.forward(&Matrix::new(width, values.into()), Route::fastest());
+        let cosines = alone(|| all.forward(&Matrix::new(width, values.into()), Route::fastest()));
         for (own, cosines) in (chunk * ROWS_AT_ONCE..).zip(cosines.rows()) {
             let near = cosines.iter().enumerate().filter(|&(at, &cos)| cos >= ALIKE && at != own);
             if let Some((other, _)) = near.max_by(|a, b| a.1.total_cmp(b.1)) {

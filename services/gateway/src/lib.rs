@@ -27,6 +27,7 @@ use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
 const IMPORTS_AT_ONCE: usize = 3;
+const VIEWS_AT_ONCE: u32 = 4;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -63,6 +64,8 @@ pub struct Dependencies {
 
 struct Gateway {
     database: Database,
+    /// For reads of the log, which are slow beside a decision.
+    views: Database,
     blobs: Blobs,
     registry: Client,
     scoring: Client,
@@ -75,6 +78,7 @@ struct Gateway {
     indexes: neighbours::Indexes,
     /// An import holds a connection for seconds, and decisions need the rest.
     imports: Semaphore,
+    uploads: routes::Uploads,
 }
 
 impl Gateway {
@@ -84,10 +88,27 @@ impl Gateway {
         tenant: TenantId,
         name: &EnvironmentName,
     ) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
-        let mut tx = self.database.tenant(tenant).await?;
-        let environment = tx.existing_environment(name).await?;
-        Ok((tx, environment))
+        open(&self.database, tenant, name).await
     }
+
+    /// The same, to read its log.
+    async fn view(
+        &self,
+        tenant: TenantId,
+        name: &EnvironmentName,
+    ) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
+        open(&self.views, tenant, name).await
+    }
+}
+
+async fn open(
+    database: &Database,
+    tenant: TenantId,
+    name: &EnvironmentName,
+) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
+    let mut tx = database.tenant(tenant).await?;
+    let environment = tx.existing_environment(name).await?;
+    Ok((tx, environment))
 }
 
 /// Runs the gateway as a process of its own.
@@ -118,6 +139,8 @@ pub fn start(
         summing: summing::Summing::start(database.clone()),
         indexes: Default::default(),
         imports: Semaphore::new(IMPORTS_AT_ONCE),
+        uploads: Default::default(),
+        views: database.apart(VIEWS_AT_ONCE),
         database,
         blobs,
         registry,

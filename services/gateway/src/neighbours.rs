@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use dyad_domain::calls::{Embed, GetFeatures, Purpose};
 use dyad_domain::{
-    Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, TenantId,
+    Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, State,
+    TenantId,
 };
 use moka::future::Cache;
 use serde::Serialize;
@@ -19,6 +20,8 @@ use crate::Gateway;
 const LISTED: usize = 5;
 /// As many as a job learns from.
 const INDEXED_STATES: usize = 200_000;
+/// More than the sentence encoder reads at once.
+const BEGINNING_BYTES: usize = 4_000;
 const STATES_AT_ONCE: usize = 256;
 /// Of all environments, at about 450 bytes each.
 const CACHED_STATES: u64 = 500_000;
@@ -69,6 +72,12 @@ impl Default for Indexes {
     }
 }
 
+fn beginning(state: &State) -> String {
+    let mut text = state.0.to_lines();
+    text.truncate(text.floor_char_boundary(BEGINNING_BYTES));
+    text
+}
+
 fn compact(vector: &[f32]) -> Vec<i8> {
     vector.iter().map(|value| (value * SCALE).round() as i8).collect()
 }
@@ -104,10 +113,10 @@ impl Gateway {
         let Some(name) = decision.environment.and_then(|name| name.try_into().ok()) else {
             return Ok(Neighbours::default());
         };
-        let environment = self.open(tenant, &name).await?.1.id;
+        let environment = self.view(tenant, &name).await?.1.id;
         let key = (tenant, environment, self.scoring.call(&GetFeatures {}).await?);
         let index = self.indexes.0.get_with(key, async { Arc::default() }).await;
-        let embed = Embed { texts: vec![decision.state.text("state")?], purpose: Purpose::Decide };
+        let embed = Embed { texts: vec![beginning(&decision.state)], purpose: Purpose::Decide };
         let wanted = compact(&self.scoring.call(&embed).await?[0].0);
 
         if let Ok(turn) = index.updating.clone().try_lock_owned() {
@@ -134,7 +143,7 @@ impl Gateway {
         let (nearest, (searched, labelled)) =
             tokio::task::spawn_blocking(search).await.map_err(Error::internal)?;
 
-        let mut tx = self.database.tenant(tenant).await?;
+        let mut tx = self.views.tenant(tenant).await?;
         let labelled = match labelled {
             Some(count) => count,
             None => tx.count_learnable(environment).await?.labels as usize,
@@ -150,12 +159,8 @@ impl Gateway {
 
     async fn update(&self, key: Key, index: Arc<Index>) -> Result<()> {
         let (tenant, environment, features) = key;
-        let labels = self
-            .database
-            .tenant(tenant)
-            .await?
-            .labelled_digests(environment, INDEXED_STATES)
-            .await?;
+        let labels =
+            self.views.tenant(tenant).await?.labelled_digests(environment, INDEXED_STATES).await?;
         let mut missing = HashMap::<_, _>::from_iter(labels);
         index.change(|content| {
             content.labelled = Some(missing.len());
@@ -164,14 +169,14 @@ impl Gateway {
         // The cache weighs an entry only when it is put in.
         self.indexes.0.insert(key, index.clone()).await;
         for chunk in Vec::from_iter(missing).chunks(STATES_AT_ONCE) {
-            let mut tx = self.database.tenant(tenant).await?;
+            let mut tx = self.views.tenant(tenant).await?;
             let digests = Vec::from_iter(chunk.iter().map(|(_, digest)| *digest));
             let stored = tx.vectors(environment, features, &digests).await?;
             let unread = chunk.iter().filter(|(_, digest)| !stored.contains_key(digest));
             let states = tx.observed_states(&Vec::from_iter(unread.map(|(id, _)| *id))).await?;
             drop(tx);
             let (ids, texts): (Vec<_>, _) =
-                states.into_iter().map(|(id, state)| (id, state.0.to_lines())).unzip();
+                states.into_iter().map(|(id, state)| (id, beginning(&state))).unzip();
             let embedded = self.scoring.call(&Embed { texts, purpose: Purpose::Learn }).await?;
             let embedded = ids.into_iter().zip(embedded.iter().map(|vector| &vector.0));
             let stored = chunk.iter().filter_map(|(id, digest)| Some((*id, stored.get(digest)?)));

@@ -44,7 +44,9 @@ pub(crate) async fn revoke(registry: Arc<Registry>, call: RevokeKey) -> Result<(
         return Err(Error::new(ErrorKind::Conflict, detail));
     }
     tx.revoke_key(call.id).await?;
-    tx.commit().await
+    tx.commit().await?;
+    registry.cache.announce(call.tenant).await;
+    Ok(())
 }
 
 pub(crate) async fn create_link(

@@ -14,6 +14,7 @@ use super::{TenantTx, failed, from_json, stored_digest, to_json, to_word};
 /// No filter has an index, which every decision would pay for. So a search goes through this many
 /// decisions at a time, and hands back a cursor when its time is up.
 const WINDOW: i64 = 5_000;
+const WINDOW_BYTES: i64 = 2 << 20;
 const SEARCH_TIME: Duration = Duration::from_millis(100);
 const PAGE_BYTES: i32 = 4 << 20;
 
@@ -61,12 +62,16 @@ impl TenantTx {
             && rows.len() <= limit.into()
         {
             let window = sqlx::query_scalar!(
-                "SELECT id FROM decisions WHERE environment_id = $1 AND id >= $2 AND id < $3
-                 ORDER BY id DESC OFFSET $4 LIMIT 1",
+                r#"SELECT id AS "id!" FROM (
+                       SELECT id, row_number() OVER newest AS count, sum(octet_length(state)) OVER newest AS bytes
+                       FROM decisions WHERE environment_id = $1 AND id >= $2 AND id < $3
+                       WINDOW newest AS (ORDER BY id DESC ROWS UNBOUNDED PRECEDING) ORDER BY id DESC LIMIT $4
+                   ) AS scanned WHERE count = $4 OR bytes > $5 LIMIT 1"#,
                 environment.0,
                 oldest,
                 end,
                 WINDOW,
+                WINDOW_BYTES,
             );
             rest = window.fetch_optional(&mut *self.0).await.map_err(failed)?;
             let matching = sqlx::query_file!(

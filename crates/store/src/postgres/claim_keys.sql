@@ -7,5 +7,7 @@ INSERT INTO decision_keys
     (decision_id, environment_id, external_id, input_digest, position, idempotency_key, request_digest)
 SELECT decision_id, environment_id, external_id, input_digest, position, idempotency_key, request_digest
 FROM json_populate_recordset(NULL::decision_keys, $1::text::json)
+-- In one order, so that two gateways cannot deadlock.
+ORDER BY environment_id, external_id, idempotency_key, position
 ON CONFLICT DO NOTHING
 RETURNING decision_id

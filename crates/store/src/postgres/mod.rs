@@ -98,6 +98,12 @@ impl Database {
         Ok(database)
     }
 
+    /// The same database through connections of its own, for work that must not hold up the rest.
+    pub fn apart(&self, connections: u32) -> Self {
+        let options = self.0.options().clone().max_connections(connections);
+        Self(options.connect_lazy_with(self.0.connect_options().as_ref().clone()))
+    }
+
     /// `settings` is SQL, so it must never hold a caller's text.
     async fn begin(&self, settings: &str) -> Result<Transaction<'static, Postgres>> {
         let statement = format!("BEGIN; SET LOCAL ROLE dyad_service; {settings}");

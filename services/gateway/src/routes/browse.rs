@@ -44,7 +44,7 @@ pub(super) async fn list_decisions(
 ) -> Result<axum::Json<DecisionPage>, Problem> {
     let (paging, filter): (Paging, LogFilter) = (parameters.take()?, parameters.finish()?);
     filter.check()?;
-    let (mut tx, environment) = gateway.open(tenant, &name).await?;
+    let (mut tx, environment) = gateway.view(tenant, &name).await?;
     let Page { items, next } =
         tx.search_log(environment.id, &filter, paging.cursor()?, paging.limit()?).await?;
     Ok(axum::Json(DecisionPage { decisions: items, next_cursor: next }))
@@ -61,7 +61,7 @@ pub(super) async fn list_examples(
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<ExamplePage>, Problem> {
-    let mut tx = gateway.database.tenant(tenant).await?;
+    let mut tx = gateway.views.tenant(tenant).await?;
     let (environment, latest) = gateway.catalogue.version(&mut tx, tenant, &name, None).await?;
     let Page { items, next } = tx
         .labelled_page((environment, &latest.definition), paging.cursor()?, paging.limit()?)

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::middleware::from_fn_with_state;
 use dyad_service::ProblemDocument;
+pub(crate) use files::Uploads;
 pub use sessions::SignInLink;
 use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};

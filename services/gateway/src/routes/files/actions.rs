@@ -35,7 +35,8 @@ pub(super) async fn import_actions(
     upload: Upload,
 ) -> Result<Response, Problem> {
     let (source, options): (Source, ActionOptions) = (parameters.take()?, parameters.finish()?);
-    let once = key.once("action file", &(&name, &source, &options, Digest::of_bytes(&upload.0)));
+    let once =
+        key.once("action file", &(&name, &source, &options, Digest::of_bytes(&upload.body().0)));
     let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
     let mut tx = gateway.database.tenant(tenant).await?;
     if let Some(summary) = tx.earlier_reply::<EnvironmentSummary>(once.as_ref()).await? {
@@ -47,7 +48,7 @@ pub(super) async fn import_actions(
 
     let edit = Edit { tenant, name: &name, expect, may_create: true };
     let edited = edit.apply(&gateway, move |current| {
-        let mut file = ActionFile::read(&upload.0, &source, &options);
+        let mut file = ActionFile::read(&upload.body().0, &source, &options);
         file.problem.take().map_or(Ok(()), Err)?;
         Ok((Some(file.apply_to(current, options.mode)?), ()))
     });

@@ -32,12 +32,13 @@ pub(super) async fn import_examples(
     mut parameters: Parameters,
     upload: Upload,
 ) -> Result<axum::Json<ImportCount>, Problem> {
-    if parameters.is_empty() && is_examples_request(&upload.0) {
-        let Examples { examples } = upload.json()?;
+    if parameters.is_empty() && is_examples_request(&upload.body().0) {
+        let Examples { examples } = upload.body().json()?;
         return Ok(axum::Json(import(&gateway, tenant, name, key, examples).await?));
     }
     let (source, options): (Source, ExampleOptions) = (parameters.take()?, parameters.finish()?);
-    let once = key.once("example file", &(&name, &source, &options, Digest::of_bytes(&upload.0)));
+    let once =
+        key.once("example file", &(&name, &source, &options, Digest::of_bytes(&upload.body().0)));
     let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
     let mut tx = gateway.database.tenant(tenant).await?;
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
@@ -47,7 +48,7 @@ pub(super) async fn import_examples(
     let edit =
         Edit { tenant, name: &name, expect: Expect::Anything, may_create: options.add_actions };
     let edited = edit.apply(&gateway, move |current| {
-        let mut file = ExampleFile::read(&upload.0, &source, &options, current, IMPORT_ROWS);
+        let mut file = ExampleFile::read(&upload.body().0, &source, &options, current, IMPORT_ROWS);
         file.problem.take().map_or(Ok(()), Err)?;
         Ok((file.extend(current)?, file))
     });

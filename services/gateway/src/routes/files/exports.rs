@@ -75,7 +75,7 @@ pub(super) async fn export_examples(
 ) -> Result<Response, Problem> {
     let environment = latest(&gateway, tenant, &name).await?;
     let page = move |after| {
-        let (database, definition) = (gateway.database.clone(), environment.definition.clone());
+        let (database, definition) = (gateway.views.clone(), environment.definition.clone());
         let id = environment.summary.id;
         async move {
             database.tenant(tenant).await?.labelled_page((id, &definition), after, PAGE_ROWS).await
@@ -98,9 +98,9 @@ pub(super) async fn export_decisions(
 ) -> Result<Response, Problem> {
     let (query, filter): (RowExport, LogFilter) = (parameters.take()?, parameters.finish()?);
     filter.check()?;
-    let id = gateway.open(tenant, &name).await?.1.id;
+    let id = gateway.view(tenant, &name).await?.1.id;
     let page = move |before| {
-        let (database, filter) = (gateway.database.clone(), filter.clone());
+        let (database, filter) = (gateway.views.clone(), filter.clone());
         async move { database.tenant(tenant).await?.search_log(id, &filter, before, PAGE_ROWS).await }
     };
     Ok(stream_pages(&format!("{name}-decisions"), query, page)?)

@@ -5,18 +5,18 @@ mod edit;
 mod examples;
 mod exports;
 mod preview;
+mod upload;
 
 use std::sync::Arc;
 
-use dyad_domain::limits::IMPORT_BODY_BYTES;
 use dyad_domain::{Error, Result};
+use upload::Upload;
+pub(crate) use upload::Uploads;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Gateway;
-
-type Upload = dyad_service::Body<IMPORT_BODY_BYTES>;
 
 /// A file, as it is. The content type is not checked.
 #[derive(ToSchema)]
