@@ -75,7 +75,7 @@ def time_calls(server: Server, job: str) -> None:
     searches = ["", "action=card_arrival", "text=no%20such%20words", "feedback=wrong"]
     searches += ["source=playground", "abstain=true&max_probability=0.1&feedback=any"]
     periods = ["minute&steps=60", "hour&steps=168", "day&steps=90"]
-    own = ["", "/versions", "/confusable", "/learning", "/review", "/shadow", "/examples", "/jobs"]
+    own = ["", "/versions", "/confusable", "/learning", "/review", "/examples", "/jobs"]
     own += [f"/activity?step={period}" for period in periods]
     own += [f"/decisions?{search}" for search in searches] + ["/adapters"]
     paths = ["session", "keys", "environments", *(HERE + path for path in own), f"jobs/{job}"]

@@ -92,12 +92,13 @@ impl TenantTx {
     }
 
     pub async fn feedback(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Feedback>> {
+        // Given a join, the planner may go through all of the environment's observations.
         let query = sqlx::query!(
-            "SELECT observations.id, name, reward, labelled, by_default, updated_at,
-                 (SELECT name FROM actions
-                  WHERE environment_id = observations.environment_id AND id = label_id) AS label
-             FROM observations JOIN environments ON environments.id = environment_id
-             WHERE observations.id = ANY($1)",
+            r#"SELECT id, reward, labelled, by_default, updated_at,
+                   (SELECT name FROM environments WHERE id = observations.environment_id) AS "name!",
+                   (SELECT name FROM actions
+                    WHERE environment_id = observations.environment_id AND id = label_id) AS label
+               FROM observations WHERE id = ANY($1)"#,
             &Vec::from_iter(ids.iter().map(|id| id.0)),
         );
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;

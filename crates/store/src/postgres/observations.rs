@@ -79,8 +79,7 @@ impl TenantTx {
                    WHERE environment_id = $1 AND labelled LIMIT 200000) AS labels) AS "labels!",
                (SELECT count(*) FROM (SELECT FROM observations
                    WHERE environment_id = $1 AND NOT labelled AND origin IN ('live', 'log')
-                       AND coalesce(settles_at, updated_at) <= now()
-                   ORDER BY updated_at DESC LIMIT 200000) AS rewards) AS "rewards!""#,
+                       AND coalesce(settles_at, updated_at) <= now() LIMIT 200000) AS rewards) AS "rewards!""#,
             environment.0,
         );
         query.fetch_one(&mut *self.0).await.map_err(failed)

@@ -26,7 +26,8 @@ impl TenantTx {
         environment: EnvironmentId,
         limit: u16,
     ) -> Result<Vec<DecisionId>> {
-        // `OFFSET 0` keeps the planner from reading all of the observations for a join.
+        // `OFFSET 0` keeps the planner from reading all observations, or all labels, while its
+        // statistics lag behind an import.
         let query = sqlx::query_scalar!(
             r#"SELECT id AS "id!" FROM (
                    SELECT * FROM (
@@ -39,8 +40,10 @@ impl TenantTx {
                        ORDER BY state_digest, id DESC
                    ) AS states ORDER BY worth DESC, id DESC OFFSET 0
                ) AS ranked
-               WHERE NOT EXISTS (SELECT FROM observations
-                                 WHERE environment_id = $1 AND state_digest = ranked.state_digest AND labelled OFFSET 0)
+               WHERE NOT EXISTS (SELECT FROM (
+                   SELECT labelled FROM observations
+                   WHERE environment_id = $1 AND state_digest = ranked.state_digest OFFSET 0
+               ) AS same WHERE labelled OFFSET 0)
                ORDER BY worth DESC, id DESC LIMIT $3"#,
             environment.0,
             REVIEWED_DECISIONS,
