@@ -1,6 +1,8 @@
 //! Sets up, builds, runs and tests Dyad.
 
 mod dashboard;
+mod deploy;
+mod dist;
 mod gpu_check;
 mod tools;
 
@@ -28,6 +30,15 @@ enum Task {
     },
     /// Check format and lints, and run every test
     Test,
+    /// Build an archive that has all that `dyad up` needs but the models
+    Dist(dist::Options),
+    /// Check the archive and `deploy/`, as `test` does. The arguments are for pytest
+    DeployCheck {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Install the last commit from a local git URL, with a clean build, and try it
+    InstallCheck,
     /// Refresh `.sqlx/` and `openapi/` after a change to a query, a migration or a route
     Generate,
     /// Measure accuracy and speed on the data sets in a folder (see docs/benchmarks.md)
@@ -61,6 +72,15 @@ fn main() -> Result<()> {
             return Err(Command::new(dyad).args(arguments).exec().into());
         }
         Task::Test => test(&sh, &dyad)?,
+        Task::Dist(options) => {
+            build_dyad()?;
+            println!("{}", dist::build(&sh, &dyad, &options)?.display());
+        }
+        Task::DeployCheck { arguments } => {
+            cmd!(sh, "cargo build {BUILD...} --bins").run()?;
+            deploy::check(&sh, &dyad, &arguments)?;
+        }
+        Task::InstallCheck => deploy::check_install(&sh)?,
         Task::Generate => {
             prepare_queries(&sh, &root.join(".sqlx"))?;
             build_dyad()?;
@@ -82,12 +102,16 @@ fn main() -> Result<()> {
 fn test(sh: &Shell, dyad: &Path) -> Result<()> {
     let python = tools::PYTHON.install(&sh.current_dir())?.join("bin");
     cmd!(sh, "cargo fmt --all --check").run()?;
-    cmd!(sh, "cargo fmt --manifest-path xtask/Cargo.toml --check").run()?;
     cmd!(sh, "cargo clippy {BUILD...} --all-targets -- -D warnings").run()?;
-    cmd!(sh, "cargo clippy --manifest-path xtask/Cargo.toml --all-targets -- -D warnings").run()?;
+    for package in ["xtask", "installer"] {
+        cmd!(sh, "cargo fmt --manifest-path {package}/Cargo.toml --check").run()?;
+        cmd!(sh, "cargo clippy --manifest-path {package}/Cargo.toml --all-targets -- -D warnings")
+            .env("INSTALLER_ARCHIVE", "/dev/null")
+            .run()?;
+    }
     cmd!(sh, "{python}/python -m pip install --quiet -r tests/clients/requirements.txt").run()?;
-    cmd!(sh, "{python}/ruff format --check benchmarks examples tests/clients").run()?;
-    cmd!(sh, "{python}/ruff check benchmarks examples tests/clients").run()?;
+    cmd!(sh, "{python}/ruff format --check benchmarks examples tests").run()?;
+    cmd!(sh, "{python}/ruff check benchmarks examples tests").run()?;
     cmd!(sh, "{python}/mypy benchmarks examples").run()?;
     check_typescript(sh)?;
 
@@ -98,6 +122,7 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
     cmd!(sh, "cargo test {BUILD...}").run()?;
+    deploy::check(sh, dyad, &[])?;
     dashboard::test(sh)
 }
 

@@ -6,12 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rattler::install::{IndicatifReporter, Installer};
 use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, Subdir,
+    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, PrefixRecord, Subdir,
 };
 use rattler_repodata_gateway::Gateway;
 use rattler_solve::resolvo::Solver;
 use rattler_solve::{SolverImpl, SolverTask};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
+
+/// Where the packages in an archive believe they are. It is as long as the prefix that they were
+/// built for, because Postgres finds its files from its own path only at that length.
+pub fn neutral_prefix() -> String {
+    format!("{:_<255}", "/nonexistent/")
+}
 
 pub struct Toolset {
     name: &'static str,
@@ -23,6 +29,13 @@ pub const RUNTIME: Toolset = Toolset {
     name: "runtime",
     packages: &["libtorch=2.13.0=cpu_*", "postgresql=17", "redis-server=8"],
 };
+
+/// Tells the archive's `dyad` where its libraries are.
+pub const PATCHELF: Toolset = Toolset { name: "patchelf", packages: &["patchelf"] };
+
+/// Renders the chart and the Compose file.
+pub const DEPLOY: Toolset =
+    Toolset { name: "deploy", packages: &["kubernetes-helm=4", "docker-compose=5"] };
 
 /// What the comparisons with `transformers` and the Python SDKs need.
 pub const PYTHON: Toolset = Toolset {
@@ -56,6 +69,15 @@ impl Toolset {
             fs::write(stamp, wanted)?;
         }
         Ok(prefix)
+    }
+
+    /// Installs the very same packages into `prefix`, with no path of this machine in them.
+    pub fn install_neutral_copy(&self, root: &Path, prefix: &Path) -> Result<Vec<PrefixRecord>> {
+        let installed: Vec<PrefixRecord> = PrefixRecord::collect_from_prefix(&self.install(root)?)?;
+        let records = Vec::from_iter(installed.into_iter().map(|package| package.repodata_record));
+        let installer = Installer::new().with_alternative_target_prefix(neutral_prefix());
+        tokio::runtime::Runtime::new()?.block_on(installer.install(prefix, records))?;
+        Ok(PrefixRecord::collect_from_prefix(prefix)?)
     }
 
     async fn solve_and_link(&self, prefix: &Path) -> Result<()> {

@@ -18,10 +18,17 @@ pub(crate) fn unprivileged_id() -> Option<u32> {
     geteuid().is_root().then_some(65_534)
 }
 
-/// The program from `DYAD_TOOLS` as set at run time or at build time, or else from `PATH`.
+/// The `runtime/` that an archive has beside its `bin/`, if this program came in one.
+pub(crate) fn bundled_runtime() -> Option<PathBuf> {
+    let program = std::env::current_exe().ok()?;
+    Some(program.parent()?.with_file_name("runtime")).filter(|path| path.is_dir())
+}
+
+/// The program from `DYAD_TOOLS`, the archive or the checkout's `.tools/`, or else from `PATH`.
 fn locate(program: &str) -> PathBuf {
     let tools = std::env::var_os("DYAD_TOOLS")
         .map(PathBuf::from)
+        .or_else(bundled_runtime)
         .or(option_env!("DYAD_TOOLS").map(PathBuf::from));
     tools
         .map(|tools| tools.join("bin").join(program))

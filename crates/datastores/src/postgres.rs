@@ -12,6 +12,7 @@ pub async fn start_postgres(path: &Path) -> Result<Datastore> {
         create_cluster(path).await?;
     }
     let folder = Folder::open(path)?;
+    link_time_zones(path).context("cannot link Postgres to its time zones")?;
     let (path, alias) = (folder.path.clone(), folder.alias());
     let server = Server {
         program: "postgres",
@@ -34,6 +35,16 @@ pub async fn start_postgres(path: &Path) -> Result<Datastore> {
     server.start(is_ready).await
 }
 
+/// An archive's Postgres looks for them in its data folder, because the archive can be moved.
+fn link_time_zones(cluster: &Path) -> std::io::Result<()> {
+    let Some(runtime) = child::bundled_runtime() else { return Ok(()) };
+    let link = cluster.join("zoneinfo");
+    if link.is_symlink() {
+        fs::remove_file(&link)?;
+    }
+    std::os::unix::fs::symlink(runtime.join("share/zoneinfo"), link)
+}
+
 /// Builds the cluster beside `path` and then renames it, so an interrupted start leaves no half.
 async fn create_cluster(path: &Path) -> Result<()> {
     let draft = path.with_extension("new");
@@ -41,6 +52,8 @@ async fn create_cluster(path: &Path) -> Result<()> {
         fs::remove_dir_all(&draft)?;
     }
     let mut initdb = child::command("initdb", &Folder::open(&draft)?.path);
+    // The one time zone that needs no files.
+    initdb.env("TZ", "GMT");
     // Only the folder's owner can reach the socket, so no password is needed.
     initdb.args([
         "--pgdata=.",
