@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,10 @@ class Refused(RuntimeError):
 
 
 class Server:
-    def __init__(self, port: int, folder: Path, pid: int) -> None:
+    def __init__(self, port: int, folder: Path, pid: int, metrics_port: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
         self.port, self.folder, self.pid = port, folder, pid
+        self.metrics_port = metrics_port
         self.keys = json.loads((folder / "credentials.json").read_text())
 
     def as_tenant(self, api_key: str) -> "Server":
@@ -95,7 +96,9 @@ class Server:
         return decisions
 
     def metric(self, name: str) -> float:
-        lines = self.send("GET", "/metrics", key="operator_key").decode().splitlines()
+        with closing(http.client.HTTPConnection("127.0.0.1", self.metrics_port)) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
         # A counter with labels is absent until it has counted something.
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name + " "))
 
@@ -110,10 +113,13 @@ def running(dyad: Path, *options: str, folder: Path | None = None) -> Iterator[S
     with tempfile.TemporaryDirectory() as temporary:
         port, folder = free_port(), folder or Path(temporary)
         command = [str(dyad), "up", f"--data-dir={folder}", f"--listen=127.0.0.1:{port}", *options]
+        metrics_port = free_port()
+        # The client keeps one connection, however long a measurement takes.
+        command += [f"--metrics-listen=127.0.0.1:{metrics_port}", "--client-timeout-seconds=65535"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 if not any("is ready" in line for line in process.stdout or []):
                     raise RuntimeError("the server did not start")
-                yield Server(port, folder, process.pid)
+                yield Server(port, folder, process.pid, metrics_port)
             finally:
                 process.terminate()

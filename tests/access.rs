@@ -25,7 +25,6 @@ const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("GET", "/healthz", Access::Public, ""),
     ("GET", "/readyz", Access::Public, ""),
     ("GET", "/openapi.json", Access::Public, ""),
-    ("GET", "/metrics", Access::Operator, ""),
     ("POST", "/v1/tenants", Access::Operator, r#"{"name": "new"}"#),
     ("POST", "/v1/session", Access::SignIn, ""),
     ("DELETE", "/v1/session", Access::SignIn, ""),

@@ -70,7 +70,7 @@ fn downloads_its_models_and_then_needs_no_network() {
     let scoring = |hub: Option<&str>| {
         let mut command = dyad("scoring");
         command.env("HF_HOME", folder.path()).envs(hub.map(|url| ("HF_ENDPOINT", url)));
-        Process::start(command.arg("--blob-dir").arg(folder.path().join("blobs")).args([
+        Process::start(command.arg("--blob-url").arg(folder.path().join("blobs")).args([
             "--redis-url=redis+unix:///none",
             "--service-secret",
             &"x".repeat(32),

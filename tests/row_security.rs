@@ -16,7 +16,7 @@ async fn with_database(test: impl AsyncFnOnce(PgPool, Database)) {
         sqlx::raw_sql(statement).execute(&administrator).await.unwrap();
     }
     let url = postgres.url.replace("dyad@", "keeper@").replace("/postgres?", "/kept?");
-    DatabaseOptions { database_url: url.as_str().into() }.migrate().await.unwrap();
+    DatabaseOptions::new(url.as_str()).migrate().await.unwrap();
     let pool = PgPoolOptions::new().max_connections(1).connect(&url).await.unwrap();
     test(pool.clone(), Database::new(pool.clone()).await.unwrap()).await;
 

@@ -48,11 +48,32 @@ async fn a_killed_worker_loses_no_job_and_publishes_nothing() {
     assert_eq!(services.sql::<i64>("SELECT count(*) FROM adapters").await, [2]);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_that_is_stopped_hands_its_job_back() {
+    let services = Services::start().await;
+    let api = &services.api;
+    api.define("desks", &desks()).await;
+    api.add_examples("desks", &messages(0..300)).await;
+    let job = api.post_to("desks", "jobs", json!({"low_rank": true})).await;
+    // An environment's jobs run one at a time.
+    api.post_to("desks", "jobs", json!({})).await;
+    let mut worker = Process::start(&mut services.command("finetune"));
+    eventually("one job runs and one waits", async || {
+        api.job(&job).await["status"] == "running"
+            && worker.anonymous.metric("dyad_jobs_waiting").await == 1.0
+    })
+    .await;
+    assert!(worker.signal(Signal::TERM).success());
+    assert_eq!(api.job(&job).await["status"], "queued");
+    let free = "SELECT count(*) FROM job_queue WHERE lease_until IS NULL AND due_at <= now()";
+    assert_eq!(services.sql::<i64>(free).await, [2]);
+}
+
 #[tokio::test]
 async fn tenants_take_turns_and_a_lost_lease_can_write_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let postgres = dyad_datastores::start_postgres(&folder.path().join("postgres")).await.unwrap();
-    let options = DatabaseOptions { database_url: postgres.url.as_str().into() };
+    let options = DatabaseOptions::new(postgres.url.as_str());
     options.migrate().await.unwrap();
     let database = options.connect().await.unwrap();
     let [busy, modest] = [(); 2].map(|()| TenantId::generate());

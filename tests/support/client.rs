@@ -7,6 +7,8 @@ use super::eventually;
 pub struct Client {
     http: reqwest::Client,
     pub url: String,
+    /// Of the same process.
+    pub metrics_url: String,
     headers: HeaderMap,
 }
 
@@ -43,7 +45,12 @@ impl Reply {
 impl Client {
     pub fn new(url: String) -> Self {
         rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-        Self { http: reqwest::Client::new(), url, headers: HeaderMap::new() }
+        Self {
+            http: reqwest::Client::new(),
+            url,
+            metrics_url: String::new(),
+            headers: HeaderMap::new(),
+        }
     }
 
     pub fn with_header(&self, name: &'static str, value: &str) -> Self {
@@ -62,11 +69,20 @@ impl Client {
     }
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Reply {
+        self.try_send(method, path, body).await.unwrap()
+    }
+
+    pub async fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Into<reqwest::Body>,
+    ) -> reqwest::Result<Reply> {
         let request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url));
-        let response = request.headers(self.headers.clone()).body(body).send().await.unwrap();
+        let response = request.headers(self.headers.clone()).body(body).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let text = response.text().await.unwrap();
-        Reply { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text }
+        let text = response.text().await?;
+        Ok(Reply { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text })
     }
 
     pub async fn get(&self, path: &str) -> Reply {
@@ -105,9 +121,14 @@ impl Client {
         self.get(&format!("/v1/decisions/{}", decision["id"].as_str().unwrap())).await.ok()
     }
 
+    /// A client of the process's port for metrics.
+    pub fn metrics(&self) -> Self {
+        Self { url: self.metrics_url.clone(), headers: HeaderMap::new(), ..self.clone() }
+    }
+
     /// The value of the series with this name and labels, or 0 if there is none yet.
     pub async fn metric(&self, series: &str) -> f64 {
-        let reply = self.get("/metrics").await;
+        let reply = self.metrics().get("/metrics").await;
         assert_eq!(reply.status, 200);
         let value =
             reply.text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));

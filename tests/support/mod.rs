@@ -1,15 +1,19 @@
 mod client;
 pub mod learning;
+pub mod proxy;
+pub mod s3;
 mod server;
 mod services;
 pub mod systemone;
 
+use std::net::{SocketAddr, TcpListener};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
 use serde_json::{Value, json};
 pub use server::{Process, Server, dyad};
-pub use services::{SECRET, Services};
+pub use services::{OPERATOR_KEY, SECRET, Services, sql};
 
 /// The example environment, with four teams.
 pub fn support() -> Value {
@@ -31,6 +35,28 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Runs a command that must fail with the `words`, and returns all that it said.
+#[track_caller]
+pub fn fails(command: &mut Command, words: &str) -> String {
+    let output = command.output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(!output.status.success() && said.contains(words), "no failure with `{words}`: {said}");
+    said
+}
+
+/// An address on this machine at which nothing listens.
+pub fn free_address() -> SocketAddr {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
 /// The tolerance that `docs/model.md` publishes for the CPU.

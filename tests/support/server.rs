@@ -1,7 +1,8 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -13,9 +14,9 @@ use super::services::{Column, sql};
 /// The `dyad` command, with the small language model and no settings from outside.
 pub fn dyad(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_dyad"));
-    for (name, _) in
-        std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DYAD_"))
-    {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        ["DYAD_", "OTEL_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+    }) {
         command.env_remove(name);
     }
     let model = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -23,6 +24,7 @@ pub fn dyad(subcommand: &str) -> Command {
         ("DYAD_MODEL", model),
         ("DYAD_DEVICE", "cpu"),
         ("DYAD_LISTEN", "127.0.0.1:0"),
+        ("DYAD_METRICS_LISTEN", "127.0.0.1:0"),
     ]);
     command
 }
@@ -31,25 +33,60 @@ pub fn dyad(subcommand: &str) -> Command {
 pub struct Process {
     pub child: Child,
     pub anonymous: Client,
+    log: Arc<Mutex<String>>,
 }
 
 impl Process {
+    /// Returns once it serves.
     pub fn start(command: &mut Command) -> Self {
+        let mut process = Self::spawn(command);
+        process.await_log(" started");
+        process
+    }
+
+    /// Returns once it listens.
+    pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let log = BufReader::new(child.stderr.take().unwrap());
-        let (found, url) = mpsc::channel();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let log = Arc::new(Mutex::new(String::new()));
+        let written = log.clone();
         std::thread::spawn(move || {
-            for line in log.lines().map_while(Result::ok) {
+            for line in lines {
                 eprintln!("{line}");
-                line.split_once("listening on ").map(|(_, url)| found.send(url.to_owned()));
+                *written.lock().unwrap() += &(line + "\n");
             }
         });
-        Self { child, anonymous: Client::new(url.recv().expect("the service stopped")) }
+        let mut process = Self { child, anonymous: Client::new(String::new()), log };
+        process.anonymous.metrics_url = process.await_log("metrics are at ");
+        process.anonymous.url = process.await_log("listening on ");
+        process
+    }
+
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Returns the rest of the line that has the `words`.
+    pub fn await_log(&mut self, words: &str) -> String {
+        let deadline = Instant::now() + Duration::from_secs(600);
+        loop {
+            if let Some((_, rest)) = self.log().split_once(words) {
+                return rest.lines().next().unwrap().into();
+            }
+            assert!(self.child.try_wait().unwrap().is_none(), "it stopped before `{words}`");
+            assert!(Instant::now() < deadline, "gave up waiting for `{words}`");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Does not wait for what follows.
+    pub fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
     pub fn signal(&mut self, signal: Signal) -> ExitStatus {
         if self.child.try_wait().unwrap().is_none() {
-            kill_process(Pid::from_child(&self.child), signal).unwrap();
+            self.send(signal);
         }
         self.child.wait().unwrap()
     }
@@ -59,6 +96,11 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.signal(Signal::TERM);
     }
+}
+
+pub fn stored_key(folder: &Path, name: &str) -> String {
+    let keys = std::fs::read(folder.join("credentials.json")).unwrap();
+    serde_json::from_slice::<Value>(&keys).unwrap()[name].as_str().unwrap().into()
 }
 
 /// `dyad up` in a folder of its own.
@@ -80,16 +122,18 @@ impl Server {
     }
 
     pub fn start_in(folder: &Path, options: &[&str]) -> Self {
-        let mut process = Process::start(dyad("up").arg("--data-dir").arg(folder).args(options));
+        Self::start_with(dyad("up"), folder, options)
+    }
+
+    /// `up` is that command, with more variables.
+    pub fn start_with(mut up: Command, folder: &Path, options: &[&str]) -> Self {
+        let mut process = Process::start(up.arg("--data-dir").arg(folder).args(options));
         let lines =
             BufReader::new(process.child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let welcome = lines.take(8).collect::<Vec<_>>().join("\n");
         assert!(welcome.contains("is ready"), "the server did not start");
-        let keys: Value =
-            serde_json::from_slice(&std::fs::read(folder.join("credentials.json")).unwrap())
-                .unwrap();
         let [api, operator] = ["api_key", "operator_key"]
-            .map(|key| process.anonymous.with_key(keys[key].as_str().unwrap()));
+            .map(|key| process.anonymous.with_key(&stored_key(folder, key)));
         let options = options.iter().map(|option| option.to_string()).collect();
         Self { process, api, operator, welcome, folder: folder.into(), options, _temporary: None }
     }
@@ -109,6 +153,10 @@ impl Server {
         let mut command = dyad(subcommand);
         command.env("DYAD_URL", &self.api.url).env("DYAD_DATA_DIR", &self.folder);
         command
+    }
+
+    pub fn api_key(&self) -> String {
+        stored_key(&self.folder, "api_key")
     }
 
     pub async fn new_tenant(&self) -> Client {

@@ -7,19 +7,19 @@ use tempfile::TempDir;
 
 use super::{Client, Process, dyad};
 
-const OPERATOR_KEY: &str = "an operator key for this test only";
+pub const OPERATOR_KEY: &str = "an operator key for this test only";
 pub const SECRET: &str = "a service secret for this test only";
 
 /// Scoring, the registry and a gateway as processes of their own. There is no worker.
 pub struct Services {
     pub api: Client,
     pub api_key: String,
-    _gateway: Process,
+    pub gateway: Process,
     pub registry: Process,
     pub scoring: Process,
     settings: Vec<(&'static str, String)>,
     pub redis: Option<Datastore>,
-    postgres: Datastore,
+    pub postgres: Datastore,
     _folder: TempDir,
 }
 
@@ -31,20 +31,24 @@ fn command(name: &str, settings: &[(&str, String)]) -> Command {
 
 impl Services {
     pub async fn start() -> Self {
+        Self::start_with(&[]).await
+    }
+
+    pub async fn start_with(variables: &[(&'static str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let postgres = start_postgres(&folder.path().join("postgres")).await.unwrap();
         let redis = start_redis(&folder.path().join("redis")).await.unwrap();
         let mut settings = vec![
             ("DYAD_DATABASE_URL", postgres.url.clone()),
             ("DYAD_REDIS_URL", redis.url.clone()),
-            ("DYAD_BLOB_DIR", folder.path().join("blobs").display().to_string()),
+            ("DYAD_BLOB_URL", folder.path().join("blobs").display().to_string()),
             ("DYAD_SERVICE_SECRET", SECRET.into()),
             ("DYAD_OPERATOR_KEY", OPERATOR_KEY.into()),
         ];
+        settings.extend(variables.iter().map(|(name, value)| (*name, value.to_string())));
         let scoring = Process::start(&mut command("scoring", &settings));
         settings.push(("DYAD_SCORING_URL", scoring.anonymous.url.clone()));
         let registry = Process::start(&mut command("registry", &settings));
-        registry.anonymous.get("/healthz").await.ok();
         settings.push(("DYAD_REGISTRY_URL", registry.anonymous.url.clone()));
         let gateway = Process::start(&mut command("gateway", &settings));
         gateway.anonymous.await_ready().await;
@@ -56,7 +60,7 @@ impl Services {
         Self {
             api,
             api_key,
-            _gateway: gateway,
+            gateway,
             registry,
             scoring,
             settings,
@@ -81,7 +85,7 @@ pub trait Column: for<'a> Decode<'a, Postgres> + Type<Postgres> + Send + Unpin {
 impl<T: for<'a> Decode<'a, Postgres> + Type<Postgres> + Send + Unpin> Column for T {}
 
 /// Runs a query as the database's administrator.
-pub(super) async fn sql<T: Column>(url: &str, query: &str) -> Vec<T> {
+pub async fn sql<T: Column>(url: &str, query: &str) -> Vec<T> {
     let mut connection = PgConnection::connect(url).await.unwrap();
     sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(&mut connection).await.unwrap()
 }

@@ -121,6 +121,7 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
     for weights in ["small", "real"] {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
+    tools::S3.install(&sh.current_dir())?;
     cmd!(sh, "cargo test {BUILD...}").run()?;
     deploy::check(sh, dyad, &[])?;
     dashboard::test(sh)

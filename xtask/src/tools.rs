@@ -46,6 +46,9 @@ pub const PYTHON: Toolset = Toolset {
 /// What the dashboard and the JavaScript SDKs need. It runs TypeScript as it is.
 pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=24"] };
 
+/// An S3 server for the tests.
+pub const S3: Toolset = Toolset { name: "s3", packages: &["seaweedfs"] };
+
 /// Compiles the CUDA kernels.
 pub const NVRTC: Toolset = Toolset { name: "nvrtc", packages: &["cuda-nvrtc=13.0"] };
 

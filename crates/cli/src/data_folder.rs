@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
@@ -32,8 +32,32 @@ impl DataFolder {
         self.data_dir.join("credentials.json")
     }
 
+    pub(crate) fn postgres_path(&self) -> PathBuf {
+        self.data_dir.join("postgres")
+    }
+
+    pub(crate) fn blobs_path(&self) -> PathBuf {
+        self.data_dir.join("blobs")
+    }
+
+    /// Where a restore builds what this folder will hold.
+    pub(crate) fn draft(&self) -> Self {
+        Self { data_dir: self.data_dir.join("restoring") }
+    }
+
     /// Creates the folder, and keeps other servers out of it while the result is held.
     pub(crate) fn lock(&self) -> Result<File> {
+        let folder = self.data_dir.display();
+        let taken = || format!("another `dyad up`, a backup or a restore is using {folder}");
+        let lock = self.try_lock()?.with_context(taken)?;
+        ensure!(
+            !self.draft().path().exists(),
+            "a restore into {folder} was interrupted; empty the folder, and restore again"
+        );
+        Ok(lock)
+    }
+
+    pub(crate) fn try_lock(&self) -> Result<Option<File>> {
         let folder = self.data_dir.display();
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.data_dir);
         let lock = created.and_then(|()| File::create(self.data_dir.join("lock")));
@@ -41,8 +65,8 @@ impl DataFolder {
             format!("cannot write to {folder}; choose another folder with --data-dir")
         })?;
         match lock.try_lock() {
-            Ok(()) => Ok(lock),
-            Err(TryLockError::WouldBlock) => bail!("another `dyad up` is using {folder}"),
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }

@@ -1,9 +1,12 @@
 //! The `dyad` command.
 
+mod backup;
 mod client;
 mod commands;
 mod data_folder;
+mod doctor;
 mod eval;
+mod stores;
 mod up;
 
 use anyhow::Result;
@@ -11,6 +14,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::client::{ClientOptions, ClosedPipe, print};
 use crate::commands::{adapters, apply, decide, export, import, sign_in, train};
+use crate::stores::{Children, StoreOptions};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,8 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    #[command(flatten, next_help_heading = "Logging")]
-    log: dyad_service::LogOptions,
+    #[command(flatten, next_help_heading = "Settings and logging")]
+    process: dyad_service::ProcessOptions,
 }
 
 #[derive(Subcommand)]
@@ -50,6 +54,14 @@ enum Command {
     Eval(eval::Options),
     /// Align a backbone, so that it decides well before any training
     Align(dyad_align::Options),
+    /// Check the settings, the stores, the device and the models
+    Doctor(doctor::Options),
+    /// Write the database and the adapters to one file, whether Dyad is running or not
+    Backup(backup::Options),
+    /// Fill an empty data folder or database from a backup
+    Restore(backup::Options),
+    /// Bring the database's schema up to date, and exit
+    Migrate(StoreOptions),
     /// Run the public API alone
     Gateway(dyad_gateway::Options),
     /// Run the registry alone
@@ -65,7 +77,7 @@ enum Command {
 }
 
 fn main() {
-    let status = match run(Arguments::parse()) {
+    let status = match run(dyad_service::parse_settings()) {
         Ok(status) => status,
         Err(error) if error.is::<ClosedPipe>() => 0,
         Err(error) => {
@@ -84,12 +96,14 @@ fn main() {
 }
 
 fn run(arguments: Arguments) -> Result<u8> {
-    dyad_service::start_process(&arguments.log)?;
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(dispatch(arguments.command));
-    // A model may still be loading, and nothing needs it now.
-    runtime.shutdown_background();
-    outcome
+    let name = match arguments.command {
+        Command::Gateway(_) => "dyad-gateway",
+        Command::Registry(_) => "dyad-registry",
+        Command::Scoring(_) => "dyad-scoring",
+        Command::Finetune(_) => "dyad-finetune",
+        _ => "dyad",
+    };
+    dyad_service::run_process(name, &arguments.process, dispatch(arguments.command))
 }
 
 async fn dispatch(command: Command) -> Result<u8> {
@@ -105,6 +119,15 @@ async fn dispatch(command: Command) -> Result<u8> {
         Command::Rollback(options) => adapters::roll_back(options).await?,
         Command::Eval(options) => eval::run(options).await?,
         Command::Align(options) => print(dyad_align::run(options).await?)?,
+        Command::Doctor(options) => doctor::run(options).await?,
+        Command::Backup(options) => backup::create(options).await?,
+        Command::Restore(options) => backup::restore(options).await?,
+        Command::Migrate(stores) => {
+            Children::during(async |children| {
+                dyad_registry::migrate(&stores.reach_database(children).await?).await
+            })
+            .await?
+        }
         Command::Gateway(options) => dyad_gateway::run(options).await?,
         Command::Registry(options) => dyad_registry::run(options).await?,
         Command::Scoring(options) => dyad_scoring::run(options).await?,
@@ -123,4 +146,6 @@ async fn dispatch(command: Command) -> Result<u8> {
 #[test]
 fn the_arguments_are_consistent() {
     Arguments::command().debug_assert();
+    let unlisted = dyad_service::unlisted_settings(&Arguments::command());
+    assert!(unlisted.is_empty(), "add {unlisted:?} to crates/service/src/settings/names.txt");
 }

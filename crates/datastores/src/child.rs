@@ -25,7 +25,7 @@ pub(crate) fn bundled_runtime() -> Option<PathBuf> {
 }
 
 /// The program from `DYAD_TOOLS`, the archive or the checkout's `.tools/`, or else from `PATH`.
-fn locate(program: &str) -> PathBuf {
+pub(crate) fn locate(program: &str) -> PathBuf {
     let tools = std::env::var_os("DYAD_TOOLS")
         .map(PathBuf::from)
         .or_else(bundled_runtime)

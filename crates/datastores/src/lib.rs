@@ -5,9 +5,11 @@
 
 mod child;
 mod postgres;
+mod program;
 mod redis;
 mod supervisor;
 
-pub use postgres::start_postgres;
+pub use postgres::{postgres_url, start_postgres};
+pub use program::run_program;
 pub use redis::start_redis;
 pub use supervisor::Datastore;

@@ -1,10 +1,10 @@
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::child;
-use crate::supervisor::{Datastore, Folder, Server};
+use crate::supervisor::{Datastore, Folder, Server, alias};
 
 /// Starts Postgres on the cluster in `path`, creating it the first time.
 pub async fn start_postgres(path: &Path) -> Result<Datastore> {
@@ -13,7 +13,7 @@ pub async fn start_postgres(path: &Path) -> Result<Datastore> {
     }
     let folder = Folder::open(path)?;
     link_time_zones(path).context("cannot link Postgres to its time zones")?;
-    let (path, alias) = (folder.path.clone(), folder.alias());
+    let path = folder.path.clone();
     let server = Server {
         program: "postgres",
         arguments: &[
@@ -24,7 +24,7 @@ pub async fn start_postgres(path: &Path) -> Result<Datastore> {
             "-c",
             "unix_socket_directories=/proc/self/cwd",
         ],
-        url: format!("postgres://dyad@localhost:5432/postgres?sslmode=disable&host={alias}"),
+        url: postgres_url(&folder.handle),
         folder,
     };
     let is_ready = async || {
@@ -43,6 +43,11 @@ fn link_time_zones(cluster: &Path) -> std::io::Result<()> {
         fs::remove_file(&link)?;
     }
     std::os::unix::fs::symlink(runtime.join("share/zoneinfo"), link)
+}
+
+/// The URL of the Postgres that runs in the folder. It holds while the handle is open.
+pub fn postgres_url(folder: &File) -> String {
+    format!("postgres://dyad@localhost:5432/postgres?sslmode=disable&host={}", alias(folder))
 }
 
 /// Builds the cluster beside `path` and then renames it, so an interrupted start leaves no half.

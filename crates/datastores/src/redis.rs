@@ -5,12 +5,12 @@ use anyhow::{Context, Result};
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
-use crate::supervisor::{Datastore, Folder, Server};
+use crate::supervisor::{Datastore, Folder, Server, alias};
 
 /// Starts Redis in `path`. It keeps a snapshot there, so a restart need not encode actions again.
 pub async fn start_redis(path: &Path) -> Result<Datastore> {
     let folder = Folder::open(path)?;
-    let socket = format!("{}/redis.sock", folder.alias());
+    let socket = format!("{}/redis.sock", alias(&folder.handle));
     // A killed Dyad's Redis may still be saving, and removes the socket when it has finished.
     let gone = async {
         while UnixStream::connect(&socket).await.is_ok() {

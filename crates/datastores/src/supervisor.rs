@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rustix::fs::statvfs;
 use rustix::process::{Pid, kill_process};
 use tokio::process::Child;
 use tokio::sync::{oneshot, watch};
@@ -16,11 +17,13 @@ use crate::child;
 const RESTART_DELAY: Duration = Duration::from_millis(500);
 /// A server that a killed Dyad left behind holds its files for a moment, so first starts may fail.
 const FAILED_STARTS: u32 = 20;
+/// One segment of Postgres's write-ahead log.
+const LEAST_FREE_BYTES: u64 = 16 << 20;
 
 /// A server's folder, which only its user can enter.
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
-    handle: File,
+    pub(crate) handle: File,
 }
 
 impl Folder {
@@ -32,11 +35,11 @@ impl Folder {
         };
         open().with_context(|| format!("cannot use the folder {}", path.display()))
     }
+}
 
-    /// Another path to the folder. A socket's path may have only 107 bytes, and this one is short.
-    pub(crate) fn alias(&self) -> String {
-        format!("/proc/{}/fd/{}", std::process::id(), self.handle.as_raw_fd())
-    }
+/// Another path to the folder. A socket's path may have only 107 bytes, and this one is short.
+pub(crate) fn alias(folder: &File) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), folder.as_raw_fd())
 }
 
 /// A running server. Dropping this stops it too, but does not wait.
@@ -67,7 +70,13 @@ impl Server {
             .with_context(|| format!("cannot run `{program}`; `cargo xtask setup` installs it"))?;
         let (stop, stopped) = oneshot::channel();
         let (count_exit, exits) = watch::channel(0);
-        let supervision = tokio::spawn(supervise(program, first, spawn, count_exit, stopped));
+        let supervision = tokio::spawn(supervise(
+            (program, folder.path.clone()),
+            first,
+            spawn,
+            count_exit,
+            stopped,
+        ));
 
         while !is_ready().await {
             if *exits.borrow() >= FAILED_STARTS {
@@ -87,7 +96,7 @@ impl Datastore {
 }
 
 async fn supervise(
-    program: &str,
+    (program, folder): (&str, PathBuf),
     mut running: Child,
     spawn: impl Fn() -> std::io::Result<Child>,
     exits: watch::Sender<u32>,
@@ -97,6 +106,10 @@ async fn supervise(
         let restart = async {
             let status = running.wait().await;
             tracing::warn!(?status, "{program} stopped and will be restarted");
+            // Its own log is on that disk, and so cannot say this.
+            if statvfs(&folder).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < LEAST_FREE_BYTES) {
+                tracing::error!("the disk of {} is full; free some space", folder.display());
+            }
             exits.send_modify(|count| *count += 1);
             sleep(RESTART_DELAY).await;
             spawn()

@@ -50,6 +50,12 @@ impl Error {
             .because(cause)
     }
 
+    pub fn disk_full(what: &str, cause: impl Into<anyhow::Error>) -> Self {
+        let detail =
+            format!("{what} has a full disk. It will go on when its operator frees space.");
+        Self::new(ErrorKind::Unavailable, detail).because(cause)
+    }
+
     pub fn internal(cause: impl Into<anyhow::Error>) -> Self {
         Self::new(ErrorKind::Internal, "Dyad failed. The cause is in the server's log.")
             .because(cause)

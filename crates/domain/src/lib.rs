@@ -5,6 +5,7 @@ mod browse;
 pub mod calls;
 mod decision;
 mod definition;
+mod dependency;
 mod digest;
 mod distribution;
 mod environment;
@@ -26,6 +27,7 @@ pub use decision::{Decision, Effort, LoggedDecision, Source};
 pub use definition::{
     Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Inline, Kind, Retrain,
 };
+pub use dependency::Dependency;
 pub use digest::Digest;
 pub use distribution::{Distribution, Draw};
 pub use environment::{

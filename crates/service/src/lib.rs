@@ -1,15 +1,19 @@
-//! What Dyad's HTTP services share: errors, extractors, calls between services, and telemetry.
+//! What Dyad's HTTP services share: settings, serving, errors, calls between services, and telemetry.
 
 mod extract;
+mod health;
+mod host;
 mod problem;
 mod process;
 pub mod rpc;
+mod settings;
 mod telemetry;
+mod traces;
 
 pub use extract::{Body, Json, Path, Query};
+pub use health::{needs, readiness, uses};
+pub use host::{Host, HostOptions, host, probes};
 pub use problem::{Problem, ProblemDocument};
-pub use process::{
-    LogOptions, answer_while_starting, exit_code, listen, parse_secret, serve, serve_until,
-    start_process, stop_signal,
-};
-pub use telemetry::{REQUEST_ID_HEADER, current_request_id, metrics, observed};
+pub use process::{ProcessOptions, exit_code, parse_secret, run_process};
+pub use settings::{parse_settings, unlisted_settings};
+pub use telemetry::{REQUEST_ID_HEADER, current_request_id, observed};

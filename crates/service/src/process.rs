@@ -1,28 +1,22 @@
-//! Starting, serving and stopping.
+//! What every binary does first and last.
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use axum::Router;
-use axum::http::header::CONNECTION;
-use axum::routing::get;
-use axum::serve::ListenerExt;
-use dyad_domain::{Error, ErrorKind};
 use secrecy::SecretString;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{EnvFilter, Layer};
 
-use crate::Problem;
-
-/// How long requests in flight get to finish after a stop signal.
-const DRAIN: Duration = Duration::from_secs(10);
+use crate::traces::Traces;
 
 #[derive(clap::Args)]
-pub struct LogOptions {
+pub struct ProcessOptions {
+    /// A TOML file of settings, such as `listen = "0.0.0.0:8080"`. Flags and variables override it
+    #[arg(long, env = "DYAD_CONFIG", global = true)]
+    config: Option<PathBuf>,
     /// What to log, such as `debug` or `info,dyad_service=debug` (a line for each request)
     #[arg(long, env = "DYAD_LOG", default_value = "info,sqlx=warn,hf_hub=error", global = true)]
     log: String,
@@ -31,19 +25,34 @@ pub struct LogOptions {
     log_json: bool,
 }
 
-/// Sets up logging and TLS. Every binary calls this first.
-pub fn start_process(options: &LogOptions) -> Result<()> {
+/// Runs `main` with logs, traces and TLS set up. Traces know the process by `name`.
+pub fn run_process<T>(
+    name: &'static str,
+    options: &ProcessOptions,
+    main: impl Future<Output = Result<T>>,
+) -> Result<T> {
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_new(&options.log).context("--log is not a valid filter")?)
-        .with_writer(std::io::stderr);
-    if options.log_json {
-        logs.json().init();
+    let filter = EnvFilter::try_new(&options.log).context("--log is not a valid filter")?;
+    let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let logs = if options.log_json {
+        logs.json().boxed()
     } else {
-        logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
+        logs.with_ansi(std::io::stderr().is_terminal()).with_target(false).boxed()
+    };
+    let traces = Traces::from_environment(name)?;
+    let layers = [logs.with_filter(filter).boxed()].into_iter();
+    let layers = Vec::from_iter(layers.chain(traces.as_ref().map(|traces| traces.layer().boxed())));
+    tracing_subscriber::registry().with(layers).init();
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(main);
+    // A model may still be loading, and nothing needs it now.
+    runtime.shutdown_background();
+    if let Some(traces) = traces {
+        traces.flush();
     }
-    Ok(())
+    outcome
 }
 
 /// Reports a failure as one line with its causes, which is all that a user can act on.
@@ -57,72 +66,4 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
 pub fn parse_secret(text: &str) -> Result<SecretString> {
     ensure!(text.len() >= 32, "it needs at least 32 characters; `openssl rand -hex 32` makes one");
     Ok(text.into())
-}
-
-pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address).await;
-    let listener = listener.with_context(|| {
-        format!("cannot listen on {address}; choose another address with --listen")
-    })?;
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    Ok(listener)
-}
-
-/// Resolves at the first SIGINT or SIGTERM after this call.
-pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// Answers with 503 while a service starts, so that probes and early callers do not hang. Drop the
-/// future when the service is ready, and serve on the listener that comes with it.
-pub fn answer_while_starting(
-    listener: TcpListener,
-) -> Result<(TcpListener, impl Future<Output = Result<()>>)> {
-    let listener = listener.into_std()?;
-    let starting = || async {
-        // A connection that stayed open would never reach the real routes.
-        let problem =
-            Problem(Error::new(ErrorKind::Unavailable, "Dyad is starting. Try again shortly."));
-        ([(CONNECTION, "close")], problem)
-    };
-    let router = Router::new()
-        .route("/healthz", get(|| async { ([(CONNECTION, "close")], "ok") }))
-        .fallback(starting);
-    let serving = axum::serve(TcpListener::from_std(listener.try_clone()?)?, router);
-    Ok((TcpListener::from_std(listener)?, async { Ok(serving.await?) }))
-}
-
-/// Serves until a stop signal, and then lets requests in flight finish.
-pub async fn serve(listener: TcpListener, router: Router) -> Result<()> {
-    serve_until(listener, router, stop_signal()?).await
-}
-
-/// For a process that listens for `stop` from its start: a new listener would miss earlier signals.
-pub async fn serve_until(
-    listener: TcpListener,
-    router: Router,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let listener = listener.tap_io(|stream| {
-        // This fails only on a connection that is closed already.
-        stream.set_nodelay(true).ok();
-    });
-    let (drain, draining) = tokio::sync::oneshot::channel::<()>();
-    let out_of_time = async {
-        stop.await;
-        drop(drain);
-        tokio::time::sleep(DRAIN).await;
-    };
-    tokio::select! {
-        served = axum::serve(listener, router).with_graceful_shutdown(async { _ = draining.await }) => served?,
-        () = out_of_time => tracing::warn!("stopping with requests still in flight"),
-    }
-    Ok(())
 }

@@ -10,12 +10,14 @@ use axum::response::{IntoResponse, Response};
 use dyad_domain::{Error, ErrorKind};
 use prometheus::{HistogramVec, TextEncoder, exponential_buckets, register_histogram_vec};
 use tower_http::catch_panic::CatchPanicLayer;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 use uuid::Uuid;
 
-use crate::Problem;
+use crate::{Problem, traces};
 
 pub const REQUEST_ID_HEADER: &str = "x-request-id";
+/// These are asked all the time, and would fill a collector with traces of nothing.
+const POLLED: [&str; 4] = ["/healthz", "/readyz", "/calls/CheckRegistry", "/calls/GetFeatures"];
 
 tokio::task_local! {
     static REQUEST_ID: Uuid;
@@ -34,7 +36,8 @@ pub fn current_request_id() -> Uuid {
 }
 
 /// This process's metrics, in Prometheus's text format.
-pub fn metrics() -> Result<Response, Problem> {
+pub(crate) async fn metrics() -> Result<Response, Problem> {
+    crate::health::measure().await;
     let text =
         TextEncoder::new().encode_to_string(&prometheus::gather()).map_err(Error::internal)?;
     Ok(([("content-type", prometheus::TEXT_FORMAT)], text).into_response())
@@ -67,11 +70,17 @@ async fn observe(service: &'static str, request: Request, next: Next) -> Respons
     let id = given.unwrap_or_else(Uuid::now_v7);
     let matched = request.extensions().get::<MatchedPath>().cloned();
     let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
-    let span = tracing::info_span!("request", service, %id, method = %request.method(), route);
+    let span = if POLLED.contains(&route) {
+        Span::none()
+    } else {
+        tracing::info_span!("request", service, %id, method = %request.method(), route)
+    };
+    traces::adopt(&span, route, request.headers());
 
     let response = REQUEST_ID.scope(id, next.run(request)).instrument(span.clone()).await;
     let (status, seconds) = (response.status(), start.elapsed().as_secs_f64());
     REQUEST_SECONDS.with_label_values(&[service, route, status.as_str()]).observe(seconds);
+    traces::conclude(&span, status.as_u16());
     tracing::debug!(parent: &span, status = status.as_u16(), seconds, "answered");
     if response.headers().contains_key(REQUEST_ID_HEADER) {
         return response;

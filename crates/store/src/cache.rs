@@ -1,13 +1,12 @@
 //! Redis: vectors that took a forward pass to make, and notices between replicas.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
-use dyad_domain::{Digest, TenantId};
+use dyad_domain::{Dependency, Digest, Error, TenantId};
 use futures::{Stream, StreamExt};
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{AsyncCommands, Client, Expiry};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::redis_link::RedisLink;
 
 /// Vectors of actions that were edited away go after this long. Reading one renews it.
 const VECTOR_SECONDS: u64 = 90 * 24 * 3600;
@@ -18,7 +17,7 @@ const CHANGES_CHANNEL: &str = "dyad:changes";
 #[derive(Clone)]
 pub struct Cache {
     client: Client,
-    connection: ConnectionManager,
+    connection: RedisLink,
 }
 
 #[derive(clap::Args)]
@@ -33,14 +32,7 @@ impl CacheOptions {
     pub fn open(&self) -> Result<Cache> {
         let client =
             Client::open(self.redis_url.expose_secret()).context("the Redis URL is not valid")?;
-        let config = ConnectionManagerConfig::new()
-            .set_number_of_retries(0)
-            .set_connection_timeout(Some(Duration::from_secs(1)))
-            .set_response_timeout(Some(Duration::from_secs(2)));
-        Ok(Cache {
-            connection: ConnectionManager::new_lazy_with_config(client.clone(), config)?,
-            client,
-        })
+        Ok(Cache { connection: RedisLink::watch(client.clone())?, client })
     }
 }
 
@@ -77,6 +69,12 @@ impl Cache {
         Ok(pipeline.exec_async(&mut self.connection.clone()).await?)
     }
 
+    /// Runs the newest command that Dyad needs.
+    pub async fn try_out(&self) -> Result<()> {
+        let read = redis::cmd("GETEX").arg(LIFE_KEY).to_owned();
+        Ok(read.exec_async(&mut self.client.get_multiplexed_async_connection().await?).await?)
+    }
+
     /// A token that changes whenever Redis has lost its data.
     pub async fn life(&self) -> Result<String> {
         let mut pipeline = redis::pipe();
@@ -96,12 +94,26 @@ impl Cache {
 
     /// Ends when the connection does.
     pub async fn changes(&self) -> Result<impl Stream<Item = TenantId> + use<>> {
-        let mut subscription = self.client.get_async_pubsub().await?;
-        subscription.subscribe(CHANGES_CHANNEL).await?;
-        let messages = subscription.into_on_message();
+        let subscribe = |_| async {
+            let mut subscription = self.client.get_async_pubsub().await?;
+            subscription.subscribe(CHANGES_CHANNEL).await.map(|()| subscription)
+        };
+        let messages = self.connection.run(subscribe).await?.into_on_message();
+        let messages = messages.take_until(self.connection.lost());
         Ok(messages.filter_map(|message| async move {
             message.get_payload::<String>().ok()?.parse().ok()
         }))
+    }
+}
+
+impl Dependency for Cache {
+    fn name(&self) -> &'static str {
+        "redis"
+    }
+
+    async fn check(&self) -> dyad_domain::Result<()> {
+        let pinged = redis::cmd("PING").exec_async(&mut self.connection.clone()).await;
+        pinged.map_err(|error| Error::unavailable("Redis", error))
     }
 }
 

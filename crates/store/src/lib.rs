@@ -4,15 +4,19 @@
 mod blobs;
 mod cache;
 mod postgres;
+mod redis_link;
 
 pub use blobs::{BlobOptions, Blobs};
 pub use cache::{Cache, CacheOptions};
 pub use postgres::adapters::Provenance;
 pub use postgres::browse::Page;
 pub use postgres::canaries::{CanaryOutcome, Unmatched};
+pub use postgres::connect::{DatabaseOptions, PoolOptions, check_schema_is_known, schema_version};
 pub use postgres::decisions::{DecisionKeys, KeyedDecision};
+pub use postgres::dump::Moment;
 pub use postgres::encodings::DueEncoding;
 pub use postgres::feedback::{Decided, Imported, ImportedContent, NewFeedback};
+pub use postgres::inspect::Inspector;
 pub use postgres::jobs::JobCause;
 pub use postgres::leases::Lease;
 pub use postgres::log::NewDecision;
@@ -20,4 +24,4 @@ pub use postgres::observations::{Observation, ObservationCounts, Origin};
 pub use postgres::review::AnswerPair;
 pub use postgres::traffic::{Rewards, Unsummed};
 pub use postgres::vectors::NewVectors;
-pub use postgres::{Database, DatabaseOptions, TenantTx};
+pub use postgres::{Database, TenantTx};

@@ -12,32 +12,32 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Router;
-use axum::routing::get;
-use dyad_domain::calls::Service;
 use dyad_domain::{Error, ErrorKind};
 use dyad_model::{
     DEFAULT_SENTENCE_MODEL, Device, Precision, Runtime, SENTENCE_FILES, SentenceEncoder, contained,
     hub,
 };
-use dyad_service::rpc::{Client, SecretOptions, Url};
+use dyad_service::rpc::{Client, ScoringOptions, SecretOptions};
+use dyad_service::{Host, HostOptions, needs, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{Semaphore, oneshot};
 use train::Place;
 pub use train::{Rehearsal, rehearse};
+pub use worker::Worker;
 
 /// Decisions come first for the cores.
 const NICENESS: i32 = 5;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// For `/healthz` and `/metrics`
+    /// For `/healthz` and `/readyz`
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8083")]
     listen: SocketAddr,
-    /// The scoring service, such as http://127.0.0.1:8082
-    #[arg(long, env = "DYAD_SCORING_URL")]
-    scoring_url: Url,
+    #[command(flatten)]
+    host: HostOptions,
+    #[command(flatten)]
+    scoring: ScoringOptions,
     /// The sentence encoder that scoring uses
     #[arg(long, env = "DYAD_SENTENCE_MODEL", default_value = DEFAULT_SENTENCE_MODEL)]
     sentence_model: String,
@@ -76,26 +76,29 @@ struct Finetune {
 
 /// Runs fine-tuning as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
-    let dependencies = Dependencies {
-        database: options.database.connect().await?,
-        cache: options.cache.open()?,
-        blobs: options.blobs.open()?,
-        scoring: Client::over_http(
-            Service::Scoring,
-            options.secret.secret()?,
-            options.scoring_url,
-        )?,
+    let mut host = Host::listen(options.listen, options.host).await?;
+    let starting = async {
+        let dependencies = Dependencies {
+            cache: uses(options.cache.open()?),
+            blobs: uses(options.blobs.open()?),
+            scoring: needs(options.scoring.client(options.secret.secret()?).await),
+            database: needs(options.database.connect().await?),
+        };
+        let worker = start(dependencies, &options.sentence_model, options.device).await?;
+        Ok((dyad_service::probes(), worker))
     };
-    start(dependencies, &options.sentence_model, options.device).await?;
-    let router = Router::new()
-        .route("/healthz", get(|| async { "ok" }))
-        .route("/metrics", get(|| async { dyad_service::metrics() }));
-    let listener = dyad_service::listen(options.listen).await?;
-    dyad_service::serve(listener, dyad_service::observed(router, "finetune")).await
+    if let Some(worker) = host.start(starting).await? {
+        host.serve(worker.stop()).await;
+    }
+    Ok(())
 }
 
 /// Loads the sentence encoder and starts to take work.
-pub async fn start(dependencies: Dependencies, sentence_model: &str, device: Device) -> Result<()> {
+pub async fn start(
+    dependencies: Dependencies,
+    sentence_model: &str,
+    device: Device,
+) -> Result<Worker> {
     let Dependencies { database, cache, blobs, scoring } = dependencies;
     let place = Place(device.find()?);
     tracing::info!("training on {:?}", place.0);
@@ -109,8 +112,7 @@ pub async fn start(dependencies: Dependencies, sentence_model: &str, device: Dev
     let (encoder, cores) = (encoder.await??, Arc::new(Semaphore::new(1)));
     let service =
         Arc::new(Finetune { database, cache, blobs, scoring, encoder, place, threads, cores });
-    tokio::spawn(worker::run(service));
-    Ok(())
+    Ok(Worker::start(service))
 }
 
 impl Finetune {

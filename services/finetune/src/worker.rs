@@ -9,9 +9,11 @@ use anyhow::ensure;
 use dyad_domain::calls::GetFeatures;
 use dyad_domain::{EnvironmentId, Error, ErrorKind, JobProgress, Result, Stage};
 use dyad_store::Lease;
-use prometheus::{IntCounterVec, register_int_counter_vec};
+use prometheus::{IntCounterVec, IntGauge, register_int_counter_vec, register_int_gauge};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
+use tracing::Instrument;
 
 use crate::job::{self, Ending};
 use crate::{Finetune, upkeep};
@@ -29,6 +31,11 @@ const VISITS_AT_ONCE: usize = 16;
 
 static ATTEMPTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     register_int_counter_vec!("dyad_job_attempts_total", "Attempts at jobs", &["outcome"])
+        .expect("a new metric")
+});
+
+static WAITING: LazyLock<IntGauge> = LazyLock::new(|| {
+    register_int_gauge!("dyad_jobs_waiting", "All tenants' jobs that no worker has")
         .expect("a new metric")
 });
 
@@ -60,21 +67,48 @@ struct Running {
     visited: Vec<(EnvironmentId, tokio::task::AbortHandle)>,
 }
 
-pub(crate) async fn run(service: Arc<Finetune>) {
-    let mut running = Running::default();
-    loop {
-        if let Err(error) = running.take_work(&service).await {
-            tracing::debug!(%error, "cannot look for jobs");
-        }
-        sleep(POLL).await;
+/// Every task that has a job, or may take one, holds a receiver.
+pub struct Worker(watch::Sender<bool>);
+
+impl Worker {
+    pub(crate) fn start(service: Arc<Finetune>) -> Self {
+        let (stop, stopping) = watch::channel(false);
+        tokio::spawn(run(service, stopping));
+        Self(stop)
+    }
+
+    /// Puts its jobs back in the queue, so that no other worker has to wait for their leases.
+    pub async fn stop(self) {
+        self.0.send_replace(true);
+        self.0.closed().await;
     }
 }
 
+async fn run(service: Arc<Finetune>, mut stopping: watch::Receiver<bool>) {
+    let mut running = Running::default();
+    while !*stopping.borrow() {
+        if let Err(error) = running.take_work(&service, &stopping).await {
+            tracing::debug!(%error, "cannot look for jobs");
+        }
+        tokio::select! {
+            () = sleep(POLL) => {}
+            Ok(()) = stopping.changed() => {}
+        }
+    }
+    running.jobs.detach_all();
+    running.follow_ups.detach_all();
+}
+
 impl Running {
-    async fn take_work(&mut self, service: &Arc<Finetune>) -> Result<()> {
+    async fn take_work(
+        &mut self,
+        service: &Arc<Finetune>,
+        stopping: &watch::Receiver<bool>,
+    ) -> Result<()> {
         for tasks in [&mut self.jobs, &mut self.follow_ups, &mut self.visits] {
             while tasks.try_join_next().is_some() {}
         }
+        WAITING.set(service.database.count_waiting_jobs().await?);
         let features = service.scoring.call(&GetFeatures {}).await?;
         let kinds = [
             (&mut self.jobs, JOBS_AT_ONCE, false),
@@ -84,7 +118,8 @@ impl Running {
             while tasks.len() < places
                 && let Some(lease) = service.database.claim_job(features, follow_up, LEASE).await?
             {
-                tasks.spawn(attempt(service.clone(), lease));
+                let span = tracing::info_span!("job", id = %lease.job);
+                tasks.spawn(attempt(service.clone(), lease, stopping.clone()).instrument(span));
             }
         }
         self.visited.retain(|(_, task)| !task.is_finished());
@@ -101,7 +136,7 @@ impl Running {
     }
 }
 
-async fn attempt(service: Arc<Finetune>, lease: Lease) {
+async fn attempt(service: Arc<Finetune>, lease: Lease, mut stopping: watch::Receiver<bool>) {
     let monitor = Arc::new(Monitor::default());
     let ending = if lease.expired_leases >= EXPIRED_LEASES {
         let detail = "Workers keep dying while they run this job. They may need more memory.";
@@ -110,6 +145,7 @@ async fn attempt(service: Arc<Finetune>, lease: Lease) {
         tokio::select! {
             ending = job::run(&service, lease, &monitor) => ending,
             () = hold(&service, lease, &monitor) => Ok(Ending::Lost),
+            Ok(()) = async { stopping.wait_for(|stop| *stop).await.map(drop) } => Ok(Ending::Unfinished),
         }
     };
     monitor.stopped.store(true, Ordering::Relaxed);

@@ -18,9 +18,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
-use dyad_domain::calls::Service;
 use dyad_domain::{EnvironmentName, EnvironmentSummary, TenantId};
-use dyad_service::rpc::{Client, SecretOptions, Url};
+use dyad_service::rpc::{Client, RegistryOptions, ScoringOptions, SecretOptions};
+use dyad_service::{HostOptions, needs, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
 pub use routes::{SignInLink, openapi};
 use secrecy::SecretString;
@@ -33,15 +33,15 @@ const VIEWS_AT_ONCE: u32 = 4;
 pub struct Options {
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The key that creates tenants and reads metrics, of at least 32 characters
+    /// The key that creates tenants, of at least 32 characters
     #[arg(long, env = "DYAD_OPERATOR_KEY", hide_env_values = true, value_parser = dyad_service::parse_secret)]
     operator_key: SecretString,
-    /// The registry, such as http://127.0.0.1:8081
-    #[arg(long, env = "DYAD_REGISTRY_URL")]
-    registry_url: Url,
-    /// The scoring service, such as http://127.0.0.1:8082
-    #[arg(long, env = "DYAD_SCORING_URL")]
-    scoring_url: Url,
+    #[command(flatten)]
+    host: HostOptions,
+    #[command(flatten)]
+    registry: RegistryOptions,
+    #[command(flatten)]
+    scoring: ScoringOptions,
     #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
@@ -114,15 +114,17 @@ async fn open(
 /// Runs the gateway as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
     let secret = options.secret.secret()?;
-    let router = start(Dependencies {
-        database: options.database.connect().await?,
-        cache: options.cache.open()?,
-        blobs: options.blobs.open()?,
-        registry: Client::over_http(Service::Registry, secret.clone(), options.registry_url)?,
-        scoring: Client::over_http(Service::Scoring, secret, options.scoring_url)?,
-        operator_key: options.operator_key,
-    })?;
-    dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
+    dyad_service::host(options.listen, options.host, async {
+        start(Dependencies {
+            cache: uses(options.cache.open()?),
+            blobs: uses(options.blobs.open()?),
+            registry: needs(options.registry.client(secret.clone()).await),
+            scoring: needs(options.scoring.client(secret).await),
+            database: needs(options.database.connect().await?),
+            operator_key: options.operator_key,
+        })
+    })
+    .await
 }
 
 /// Starts the gateway's background tasks and returns its routes.

@@ -8,15 +8,11 @@ struct Command {
     #[command(flatten)]
     options: dyad_gateway::Options,
     #[command(flatten)]
-    log: dyad_service::LogOptions,
+    process: dyad_service::ProcessOptions,
 }
 
-#[tokio::main]
-async fn main() -> std::process::ExitCode {
-    let Command { options, log } = Command::parse();
-    let run = async {
-        dyad_service::start_process(&log)?;
-        dyad_gateway::run(options).await
-    };
-    dyad_service::exit_code(run.await)
+fn main() -> std::process::ExitCode {
+    let Command { options, process } = dyad_service::parse_settings();
+    let outcome = dyad_service::run_process("dyad-gateway", &process, dyad_gateway::run(options));
+    dyad_service::exit_code(outcome)
 }

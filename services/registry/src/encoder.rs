@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use dyad_domain::Result;
 use dyad_domain::calls::{DefinitionKey, Encode, GetFeatures, GetProgress};
+use dyad_service::rpc::Client;
 use dyad_store::DueEncoding;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -77,9 +78,10 @@ async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()
     drop(tx);
     let key = DefinitionKey { tenant, digest };
     let call = Encode { key, definition: saved.definition, adapter };
+    let scoring = registry.scoring.pinned();
     tokio::select! {
-        encoded = registry.scoring.call(&call) => drop(encoded?),
-        failed = report_progress(registry, due, key) => failed?,
+        encoded = scoring.call(&call) => drop(encoded?),
+        failed = report_progress(registry, &scoring, due, key) => failed?,
     }
 
     let mut tx = registry.database.tenant(tenant).await?;
@@ -91,10 +93,15 @@ async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()
 }
 
 /// Returns only with an error.
-async fn report_progress(registry: &Registry, due: DueEncoding, key: DefinitionKey) -> Result<()> {
+async fn report_progress(
+    registry: &Registry,
+    scoring: &Client,
+    due: DueEncoding,
+    key: DefinitionKey,
+) -> Result<()> {
     loop {
         sleep(PROGRESS_POLL).await;
-        if let Some(progress) = registry.scoring.call(&GetProgress { key }).await? {
+        if let Some(progress) = scoring.call(&GetProgress { key }).await? {
             let mut tx = registry.database.tenant(due.tenant).await?;
             tx.record_progress(due, progress.done).await?;
             tx.commit().await?;

@@ -4,6 +4,7 @@ mod adapters;
 mod encoder;
 mod environments;
 mod keys;
+mod migration;
 mod tenants;
 
 use std::net::SocketAddr;
@@ -11,18 +12,24 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::Router;
+use dyad_domain::Dependency;
 use dyad_domain::calls::{CheckRegistry, FindServed, Service};
-use dyad_service::rpc::{Client, SecretOptions, Server, ServiceSecret, Url};
+use dyad_service::rpc::{Client, ScoringOptions, SecretOptions, Server, ServiceSecret};
+use dyad_service::{HostOptions, needs, uses};
 use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
+pub use migration::{MigrationOptions, migrate};
 use tokio::sync::Notify;
 
 #[derive(clap::Args)]
 pub struct Options {
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8081")]
     listen: SocketAddr,
-    /// The scoring service, such as http://127.0.0.1:8082
-    #[arg(long, env = "DYAD_SCORING_URL")]
-    scoring_url: Url,
+    #[command(flatten)]
+    host: HostOptions,
+    #[command(flatten)]
+    migration: MigrationOptions,
+    #[command(flatten)]
+    scoring: ScoringOptions,
     #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
@@ -42,10 +49,14 @@ struct Registry {
 /// Runs the registry as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
     let secret = options.secret.secret()?;
-    let scoring = Client::over_http(Service::Scoring, secret.clone(), options.scoring_url)?;
-    options.database.migrate().await?;
-    let router = start(options.database.connect().await?, options.cache.open()?, scoring, secret);
-    dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
+    dyad_service::host(options.listen, options.host, async {
+        // Without scoring, new versions wait and all else goes on.
+        let scoring = uses(options.scoring.client(secret.clone()).await);
+        let cache = uses(options.cache.open()?);
+        let database = needs(options.migration.connect(&options.database).await?);
+        Ok(start(database, cache, scoring, secret))
+    })
+    .await
 }
 
 /// Starts the background encoder and returns the registry's routes.

@@ -23,6 +23,7 @@ use dyad_domain::calls::{
 };
 use dyad_model::BackboneOptions;
 use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
+use dyad_service::{HostOptions, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
 
 use crate::engine::Engine;
@@ -36,7 +37,7 @@ pub struct ModelOptions {
     pub backbone: BackboneOptions,
     /// A file from `dyad align`, `none`, or `auto`: the one that ships, if it is for these models
     #[arg(long, env = "DYAD_ALIGNMENT", default_value = "auto")]
-    alignment: String,
+    pub alignment: String,
     /// Memory for the keys and values of prompt prefixes, in MiB
     #[arg(long, env = "DYAD_PREFIX_CACHE_MIB", default_value_t = 1024)]
     prefix_cache_mib: u32,
@@ -56,6 +57,8 @@ pub struct Options {
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8082")]
     listen: SocketAddr,
     #[command(flatten)]
+    host: HostOptions,
+    #[command(flatten)]
     cache: CacheOptions,
     #[command(flatten)]
     blobs: BlobOptions,
@@ -72,14 +75,9 @@ struct Scoring {
 
 /// Runs scoring as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
-    let router = start(
-        &options.models,
-        options.cache.open()?,
-        options.blobs.open()?,
-        options.secret.secret()?,
-    )
-    .await?;
-    dyad_service::serve(dyad_service::listen(options.listen).await?, router).await
+    let (cache, blobs) = (uses(options.cache.open()?), uses(options.blobs.open()?));
+    let start = start(&options.models, cache, blobs, options.secret.secret()?);
+    dyad_service::host(options.listen, options.host, start).await
 }
 
 /// Downloads and loads the models, and returns scoring's routes.

@@ -1,24 +1,30 @@
-use std::time::Duration;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{Request, Response};
-use dyad_domain::calls::{Call, Score, Scoresheet, Service};
-use dyad_domain::{Error, Result};
+use axum::http::{HeaderMap, Request, Response};
+use dyad_domain::calls::{Call, CheckRegistry, GetFeatures, Score, Scoresheet, Service};
+use dyad_domain::{Dependency, Error, Result};
 use reqwest::Url;
 use tower::ServiceExt;
 
 use super::identity::CALLER;
+use super::peers::Peers;
 use super::{PROOF_HEADER, ServiceSecret};
-use crate::ProblemDocument;
 use crate::telemetry::{REQUEST_ID_HEADER, current_request_id};
+use crate::{ProblemDocument, traces};
+
+/// The registry's calls whose names begin so change nothing.
+const READS: [&str; 4] = ["/calls/Check", "/calls/Find", "/calls/Get", "/calls/List"];
 
 #[derive(Clone)]
 enum Transport {
     InProcess(Router),
-    Http(reqwest::Client, Url),
+    /// With the replica to prefer.
+    Http(Arc<Peers>, Option<SocketAddr>),
 }
 
 #[derive(Clone)]
@@ -33,20 +39,23 @@ impl Client {
         Self { service, secret, transport: Transport::InProcess(router) }
     }
 
-    pub fn over_http(service: Service, secret: ServiceSecret, url: Url) -> anyhow::Result<Self> {
-        // A call may rightly take minutes, so a dead peer is noticed by keep-alive, not by a deadline.
-        let http = reqwest::Client::builder()
-            .connect_timeout(Duration::from_secs(2))
-            .tcp_keepalive(Duration::from_secs(5))
-            .no_proxy()
-            .build()?;
-        Ok(Self { service, secret, transport: Transport::Http(http, url) })
+    pub async fn over_http(service: Service, secret: ServiceSecret, urls: Vec<Url>) -> Self {
+        Self { service, secret, transport: Transport::Http(Peers::follow(urls).await, None) }
+    }
+
+    /// A client whose calls go to one replica, as long as that is ready.
+    pub fn pinned(&self) -> Self {
+        let mut client = self.clone();
+        if let Transport::Http(peers, favourite) = &mut client.transport {
+            *favourite = peers.ranked(*favourite).first().map(|peer| peer.address);
+        }
+        client
     }
 
     pub async fn call<C: Call>(&self, call: &C) -> Result<C::Reply> {
         let body = serde_json::to_vec(call).map_err(Error::internal)?;
         let name = self.service.name();
-        let response = (self.exchange(C::PATH, body).await).map_err(|cause| {
+        let response = (self.exchange(C::PATH, body.into()).await).map_err(|cause| {
             Error::unavailable(&format!("The {name} service"), cause.context(name))
         })?;
         if response.status().is_success() {
@@ -61,44 +70,78 @@ impl Client {
     /// Sends the questions' definitions only if scoring lacks one.
     pub async fn score(&self, mut call: Score) -> Result<Scoresheet> {
         let definitions = Vec::from_iter(call.questions.iter_mut().map(|q| q.definition.take()));
-        if let Some(scores) = self.call(&call).await? {
+        let scoring = self.pinned();
+        if let Some(scores) = scoring.call(&call).await? {
             return Ok(scores);
         }
         call.questions.iter_mut().zip(definitions).for_each(|(q, own)| q.definition = own);
-        self.call(&call)
-            .await?
+        (scoring.call(&call).await?)
             .ok_or_else(|| Error::internal(anyhow!("scoring ignored the definitions")))
     }
 
-    async fn exchange(&self, path: &str, body: Vec<u8>) -> anyhow::Result<Response<Bytes>> {
+    async fn exchange(&self, path: &str, body: Bytes) -> anyhow::Result<Response<Bytes>> {
         let call_id = uuid::Uuid::now_v7().to_string();
-        let token = self.secret.sign(self.service.name(), &call_id)?;
-        let request = Request::builder()
-            .method("POST")
-            .header(AUTHORIZATION, format!("Bearer {token}"))
-            .header(REQUEST_ID_HEADER, current_request_id().to_string());
-        let response: Response<Body> = match &self.transport {
+        let (peers, favourite) = match &self.transport {
+            Transport::Http(peers, favourite) => (peers, *favourite),
             Transport::InProcess(router) => {
-                router.clone().oneshot(request.uri(path).body(Body::from(body))?).await?
-            }
-            Transport::Http(http, url) => {
-                let request = request.uri(url.join(path)?.as_str()).body(body)?;
-                Response::from(http.execute(request.try_into()?).await?).map(Body::new)
+                let mut request = Request::post(path).body(Body::from(body))?;
+                *request.headers_mut() = self.headers(&call_id)?;
+                let (parts, body) = router.clone().oneshot(request).await?.into_parts();
+                let body = axum::body::to_bytes(body, usize::MAX).await?;
+                return self.proven(Response::from_parts(parts, body), &call_id);
             }
         };
-        let (parts, body) = response.into_parts();
-        let proof = parts
-            .headers
-            .get(PROOF_HEADER)
-            .and_then(|proof| self.secret.verify(proof.to_str().ok()?, CALLER));
+        // Only once, in case it is the call that kills replicas.
+        let mut may_repeat =
+            self.service == Service::Scoring || READS.iter().any(|read| path.starts_with(read));
+        let mut failure = anyhow!("its name has no address, or none that answers");
+        for peer in peers.ranked(favourite) {
+            let answer = peer.post(path, self.headers(&call_id)?, body.clone()).await;
+            failure = match answer.and_then(|answer| self.proven(answer, &call_id)) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error.context(peer.address),
+            };
+            peer.doubt();
+            let unsent = failure.downcast_ref().is_some_and(reqwest::Error::is_connect);
+            if !unsent && !std::mem::take(&mut may_repeat) {
+                break;
+            }
+        }
+        Err(failure)
+    }
+
+    fn headers(&self, call_id: &str) -> anyhow::Result<HeaderMap> {
+        let token = self.secret.sign(self.service.name(), call_id)?;
+        let mut headers = HeaderMap::new();
+        headers.insert(AUTHORIZATION, format!("Bearer {token}").try_into()?);
+        headers.insert(REQUEST_ID_HEADER, current_request_id().to_string().try_into()?);
+        if let Some(parent) = traces::parent_header() {
+            headers.insert(traces::PARENT_HEADER, parent.try_into()?);
+        }
+        Ok(headers)
+    }
+
+    fn proven(&self, answer: Response<Bytes>, call_id: &str) -> anyhow::Result<Response<Bytes>> {
+        let proof = answer.headers().get(PROOF_HEADER);
+        let proof = proof.and_then(|proof| self.secret.verify(proof.to_str().ok()?, CALLER));
         ensure!(
-            proof == Some(call_id),
-            "the answer ({}) is not from a service with the same DYAD_SERVICE_SECRET",
-            parts.status
+            proof.as_deref() == Some(call_id),
+            "it answered {}: it is starting, or has another DYAD_SERVICE_SECRET",
+            answer.status()
         );
-        Ok(Response::from_parts(
-            parts,
-            axum::body::to_bytes(body, usize::MAX).await.context("the answer broke off")?,
-        ))
+        Ok(answer)
+    }
+}
+
+impl Dependency for Client {
+    fn name(&self) -> &'static str {
+        self.service.name()
+    }
+
+    async fn check(&self) -> Result<()> {
+        match self.service {
+            Service::Registry => self.call(&CheckRegistry {}).await,
+            Service::Scoring => self.call(&GetFeatures {}).await.map(drop),
+        }
     }
 }

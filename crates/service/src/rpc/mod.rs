@@ -3,11 +3,14 @@
 
 mod client;
 mod identity;
+mod options;
+mod peer;
+mod peers;
 mod server;
 
 pub use client::Client;
 pub use identity::{SecretOptions, ServiceSecret};
-pub use reqwest::Url;
+pub use options::{RegistryOptions, ScoringOptions};
 pub use server::Server;
 
 /// Carries the callee's proof that it knows the secret.

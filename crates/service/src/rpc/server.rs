@@ -5,7 +5,7 @@ use axum::extract::Request;
 use axum::http::header::AUTHORIZATION;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::post;
 use dyad_domain::calls::{Call, Service};
 use dyad_domain::{Error, ErrorKind, Result, limits};
 
@@ -42,11 +42,7 @@ impl<S: Send + Sync + 'static> Server<S> {
         let guard = middleware::from_fn(move |request, next| {
             authenticate(service, secret.clone(), request, next)
         });
-        let router = self.router.route_layer(guard).route("/healthz", get(|| async { "ok" }));
-        crate::observed(
-            router.route("/metrics", get(|| async { crate::metrics() })),
-            service.name(),
-        )
+        crate::observed(self.router.route_layer(guard), service.name()).merge(crate::probes())
     }
 }
 

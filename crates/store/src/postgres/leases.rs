@@ -23,6 +23,14 @@ pub struct Lease {
 }
 
 impl Database {
+    /// All tenants' jobs that no worker has.
+    pub async fn count_waiting_jobs(&self) -> Result<i64> {
+        let query = sqlx::query_scalar!(
+            r#"SELECT count(*) AS "count!" FROM job_queue WHERE coalesce(lease_until <= now(), true)"#
+        );
+        query.fetch_one(&mut *self.scheduling().await?).await.map_err(failed)
+    }
+
     /// The next job of the tenant with the fewest running, and of those, the longest wait.
     pub async fn claim_job(
         &self,

@@ -77,7 +77,8 @@ impl Database {
                 beside.for_each(|new| by_tenant.entry(*tenant).or_default().push(new));
             }
             if by_tenant.is_empty() {
-                return insert(&self.0, entries, &logged).await.map(|()| logged);
+                let mut connection = self.log_connection().await?;
+                return insert(&mut connection, entries, &logged).await.map(|()| logged);
             }
             let (mut tx, mut claimed) = (self.logging().await?, HashSet::new());
             for (tenant, decisions) in by_tenant {

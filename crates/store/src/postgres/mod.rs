@@ -5,13 +5,18 @@ pub(crate) mod adapters;
 pub(crate) mod browse;
 pub(crate) mod canaries;
 mod changes;
+pub(crate) mod connect;
 pub(crate) mod decisions;
+pub(crate) mod dump;
 pub(crate) mod encodings;
 mod environments;
 pub(crate) mod feedback;
+mod guarded;
+pub(crate) mod inspect;
 pub(crate) mod jobs;
 mod keys;
 pub(crate) mod leases;
+mod link;
 pub(crate) mod log;
 pub(crate) mod observations;
 mod questions;
@@ -22,68 +27,33 @@ pub(crate) mod traffic;
 mod upkeep;
 pub(crate) mod vectors;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dyad_domain::{Digest, EnvironmentName, Error, Result, TenantId};
-use secrecy::{ExposeSecret, SecretString};
+use dyad_domain::{Dependency, Digest, EnvironmentName, Error, Result, TenantId};
 use serde::de::DeserializeOwned;
-use sqlx::postgres::PgPoolOptions;
-use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Transaction};
+use sqlx::pool::PoolConnection;
+use sqlx::{AssertSqlSafe, PgPool, Postgres};
 
-/// Postgres takes longer than this to restart.
-const TRUSTED_IDLE: Duration = Duration::from_millis(20);
+use self::guarded::{Guarded, Tx};
+use self::link::{Link, Pool};
 
-#[derive(clap::Args)]
-pub struct DatabaseOptions {
-    /// PostgreSQL 15 or later, such as postgres://dyad:password@host/dyad
-    #[arg(long, env = "DYAD_DATABASE_URL", hide_env_values = true)]
-    pub database_url: SecretString,
-}
-
-impl DatabaseOptions {
-    /// Brings the schema up to date. The URL's user comes to own it.
-    pub async fn migrate(&self) -> anyhow::Result<()> {
-        let pool = self.pool(1).await?;
-        sqlx::migrate!("../../migrations").run(&pool).await.context(
-            "cannot migrate the database (its user must be able to create tables, \
-             and either to create roles or to become `dyad_service`)",
-        )?;
-        pool.close().await;
-        Ok(())
-    }
-
-    pub async fn connect(&self) -> anyhow::Result<Database> {
-        Database::new(self.pool(10).await?).await
-    }
-
-    async fn pool(&self, connections: u32) -> anyhow::Result<PgPool> {
-        let options = PgPoolOptions::new()
-            .max_connections(connections)
-            // A round trip for each use would cost a decision as much as its own insert.
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move {
-                    if state.idle_for > TRUSTED_IDLE {
-                        connection.ping().await?;
-                    }
-                    Ok(true)
-                })
-            })
-            .acquire_timeout(Duration::from_secs(5));
-        options
-            .connect(self.database_url.expose_secret())
-            .await
-            .context("cannot connect to Postgres")
-    }
-}
+/// No query takes this long, unless its connection is dead.
+const PATIENCE: Duration = Duration::from_secs(900);
+/// The same for the log, on which every decision waits.
+const LOG_PATIENCE: Duration = Duration::from_secs(20);
+/// The timeout frees the locks of a client that Postgres has lost without knowing it.
+const BEGIN: &str =
+    "BEGIN; SET LOCAL ROLE dyad_service; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 
 #[derive(Clone)]
-pub struct Database(PgPool);
+pub struct Database(Arc<Pool>);
 
 impl Database {
     pub async fn new(pool: PgPool) -> anyhow::Result<Self> {
-        let database = Self(pool);
+        let link = Link::watch(pool.connect_options());
+        let database = Self(Pool::new(pool, link));
         let mut tx = database.begin("").await.context(
             "cannot become the role `dyad_service` (start the registry first, \
              and grant that role to this database user)",
@@ -100,37 +70,53 @@ impl Database {
 
     /// The same database through connections of its own, for work that must not hold up the rest.
     pub fn apart(&self, connections: u32) -> Self {
-        let options = self.0.options().clone().max_connections(connections);
-        Self(options.connect_lazy_with(self.0.connect_options().as_ref().clone()))
+        Self(Pool::new(link::resized(&self.0.get(PATIENCE).0, connections), self.0.link.clone()))
     }
 
     /// `settings` is SQL, so it must never hold a caller's text.
-    async fn begin(&self, settings: &str) -> Result<Transaction<'static, Postgres>> {
-        let statement = format!("BEGIN; SET LOCAL ROLE dyad_service; {settings}");
-        self.0.begin_with(AssertSqlSafe(statement)).await.map_err(failed)
+    async fn begin(&self, settings: &str) -> Result<Tx> {
+        self.begin_within(PATIENCE, settings).await
+    }
+
+    async fn begin_within(&self, patience: Duration, settings: &str) -> Result<Tx> {
+        let (pool, guard) = self.0.get(patience);
+        let begun = guard.run(pool.begin_with(AssertSqlSafe(format!("{BEGIN}; {settings}")))).await;
+        Ok(Box::new(Guarded { connection: begun.map_err(failed)?, guard }))
+    }
+
+    /// For the one statement that sets its own role.
+    async fn log_connection(&self) -> Result<Guarded<PoolConnection<Postgres>>> {
+        let (pool, guard) = self.0.get(LOG_PATIENCE);
+        Ok(Guarded { connection: pool.acquire().await.map_err(failed)?, guard })
     }
 
     /// Sees every tenant's rows in the queues, which hold no text.
-    async fn scheduling(&self) -> Result<Transaction<'static, Postgres>> {
+    async fn scheduling(&self) -> Result<Tx> {
         self.begin("SET LOCAL dyad.scheduling = 'on'").await
     }
 
     /// Can add to any tenant's log and vectors, and sees no rows.
     async fn logging(&self) -> Result<TenantTx> {
-        self.begin("SET LOCAL dyad.logging = 'on'").await.map(TenantTx)
+        self.begin_within(LOG_PATIENCE, "SET LOCAL dyad.logging = 'on'").await.map(TenantTx)
     }
 
     pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
         Ok(TenantTx(self.begin(&set_tenant(tenant)).await?))
     }
+}
 
-    pub async fn check(&self) -> Result<()> {
-        self.begin("").await?.commit().await.map_err(failed)
+impl Dependency for Database {
+    fn name(&self) -> &'static str {
+        "postgres"
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.0.link.check().await
     }
 }
 
 /// A transaction that sees and writes one tenant's rows. Dropping it rolls it back.
-pub struct TenantTx(Transaction<'static, Postgres>);
+pub struct TenantTx(Tx);
 
 impl TenantTx {
     /// Goes on as another tenant, so that several tenants' writes can share one commit.
@@ -153,15 +139,17 @@ fn set_tenant(tenant: TenantId) -> String {
 
 /// Tells errors that may pass from those that are Dyad's fault.
 fn failed(error: sqlx::Error) -> Error {
-    // Lost connection, rolled back, out of resources, shutting down, system error; read-only replica.
-    const PASSING_CODES: [&str; 6] = ["08", "40", "53", "57", "58", "25006"];
-    let passing = match &error {
-        sqlx::Error::Database(error) => error
-            .code()
-            .is_some_and(|code| PASSING_CODES.iter().any(|class| code.starts_with(class))),
-        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut => true,
-        _ => false,
-    };
+    // Lost connection, rolled back, out of resources, shutting down, system error; read-only
+    // replica, idle for too long.
+    const PASSING_CODES: [&str; 7] = ["08", "40", "53", "57", "58", "25006", "25P03"];
+    const DISK_FULL: &str = "53100";
+    let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+    if code == DISK_FULL {
+        return Error::disk_full("The database", error);
+    }
+    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls};
+    let passing = matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed)
+        || PASSING_CODES.iter().any(|class| code.starts_with(class));
     if passing { Error::unavailable("The database", error) } else { Error::internal(error) }
 }
 

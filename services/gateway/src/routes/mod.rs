@@ -95,7 +95,6 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(oversight::get_shadow_report))
         .routes(routes!(operations::healthz))
         .routes(routes!(operations::readyz))
-        .routes(routes!(operations::metrics))
         .routes(routes!(operations::openapi_json))
 }
 

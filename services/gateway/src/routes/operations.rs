@@ -1,12 +1,7 @@
 use std::sync::LazyLock;
 
-use axum::response::Response;
-use dyad_domain::calls::{CheckRegistry, GetFeatures};
 use dyad_service::Problem;
 use utoipa::openapi::OpenApi;
-
-use super::Shared;
-use crate::auth::Operator;
 
 /// Check that the process is alive
 #[utoipa::path(get, path = "/healthz", tag = "operations", security(()), responses((status = OK, body = str)))]
@@ -16,19 +11,8 @@ pub(super) async fn healthz() -> &'static str {
 
 /// Check that decisions can be made
 #[utoipa::path(get, path = "/readyz", tag = "operations", security(()), responses((status = OK, body = str)))]
-pub(super) async fn readyz(gateway: Shared) -> Result<&'static str, Problem> {
-    tokio::try_join!(
-        gateway.database.check(),
-        gateway.registry.call(&CheckRegistry {}),
-        gateway.scoring.call(&GetFeatures {}),
-    )?;
-    Ok("ready")
-}
-
-/// Read Prometheus metrics
-#[utoipa::path(get, path = "/metrics", tag = "operations", security(("operator_key" = [])), responses((status = OK, body = str)))]
-pub(super) async fn metrics(_: Operator) -> Result<Response, Problem> {
-    dyad_service::metrics()
+pub(super) async fn readyz() -> Result<&'static str, Problem> {
+    Ok(dyad_service::readiness().await?)
 }
 
 /// Read this document

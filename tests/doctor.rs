@@ -1,0 +1,47 @@
+//! `dyad doctor`.
+
+use rustix::process::Signal;
+
+use crate::support::{Server, dyad, fails, free_address, succeeds};
+
+#[tokio::test]
+async fn passes_what_works_and_says_how_to_mend_the_rest() {
+    let empty = tempfile::tempdir().unwrap();
+    let new = empty.path().join("new");
+    let report = succeeds(dyad("doctor").arg("--data-dir").arg(&new));
+    assert!(report.contains("they load") && !new.exists(), "{report}");
+
+    let mut server = Server::start(&[]);
+    let doctor = |server: &Server| {
+        let mut command = server.command("doctor");
+        command.arg("--skip=models");
+        command
+    };
+    assert!(succeeds(&mut doctor(&server)).contains("can become `dyad_service`"));
+
+    let nothing = free_address();
+    for (variable, value, words) in [
+        ("DYAD_SERVICE_SECRET", "too-short".into(), "at least 32 characters"),
+        ("DYAD_DATABASE_URL", format!("postgres://dyad@{nothing}/dyad"), "check that it runs"),
+        ("DYAD_REDIS_URL", format!("redis://{nothing}"), "DYAD_REDIS_URL"),
+        ("DYAD_BLOB_URL", format!("{}/lock/blobs", server.folder.display()), "DYAD_BLOB_URL"),
+    ] {
+        assert!(!fails(doctor(&server).env(variable, value), words).contains("too-short"));
+    }
+    fails(doctor(&server).args(["--device=cuda", "--precision=int8"]), "FAILED  device");
+    fails(server.command("doctor").arg("--model=./missing"), "no folder ./missing");
+
+    for statement in [
+        "ALTER ROLE dyad_service BYPASSRLS",
+        "ALTER SYSTEM SET synchronous_commit = off",
+        "INSERT INTO _sqlx_migrations VALUES (9999, 'later', now(), true, '', 0)",
+    ] {
+        server.sql::<i32>(statement).await;
+    }
+    server.process.signal(Signal::TERM);
+    let report = fails(&mut doctor(&server), "failed: postgres, schema, role\n");
+    for mend in ["NOBYPASSRLS", "turn on `fsync`", "run the newer Dyad"] {
+        assert!(report.contains(mend), "{report}");
+    }
+    assert_eq!(server.children(), []);
+}
