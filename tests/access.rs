@@ -1,109 +1,17 @@
-//! Every route against every kind of wrong caller.
+//! Every route against every kind of caller.
+
+mod routes;
 
 use std::collections::BTreeSet;
 
+use routes::{Access, ROUTES};
 use serde_json::{Value, json};
 
+use crate::support::identity::id;
 use crate::support::learning::quick;
-use crate::support::{Client, Server, support};
+use crate::support::{Client, Reply, Server, support};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Public,
-    /// The credential is in the body, and `sessions.rs` tries the wrong ones.
-    SignIn,
-    Operator,
-    /// Another tenant gets a 404.
-    Owner,
-    /// Another tenant gets an answer about its own data.
-    AnyTenant,
-    /// The same, with errors in the dialect's shape.
-    Dialect,
-}
-
-const ROUTES: &[(&str, &str, Access, &str)] = &[
-    ("GET", "/healthz", Access::Public, ""),
-    ("GET", "/readyz", Access::Public, ""),
-    ("GET", "/openapi.json", Access::Public, ""),
-    ("POST", "/v1/tenants", Access::Operator, r#"{"name": "new"}"#),
-    ("POST", "/v1/session", Access::SignIn, ""),
-    ("DELETE", "/v1/session", Access::SignIn, ""),
-    ("GET", "/v1/session", Access::AnyTenant, ""),
-    ("POST", "/v1/session/refresh", Access::AnyTenant, ""),
-    ("POST", "/v1/sign-in-links", Access::AnyTenant, ""),
-    ("GET", "/v1/keys", Access::AnyTenant, ""),
-    ("POST", "/v1/keys", Access::AnyTenant, r#"{"name": "new"}"#),
-    ("DELETE", "/v1/keys/{id}", Access::Owner, ""),
-    ("GET", "/v1/environments", Access::AnyTenant, ""),
-    ("GET", "/v1/environments/{name}/versions", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/confusable", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/decisions", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/examples", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/activity", Access::Owner, ""),
-    ("GET", "/v1/decisions/{id}/neighbours", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/versions/{version}", Access::Owner, ""),
-    ("POST", "/v1/environments/{name}/decisions", Access::Owner, r#"{"state": "Hello"}"#),
-    ("POST", "/v1/environments/{name}/decisions/batch", Access::Owner, r#"{"states": ["Hello"]}"#),
-    ("POST", "/v1/decide", Access::AnyTenant, r#"{"state": "Hi", "actions": [{"name": "a"}]}"#),
-    ("GET", "/v1/models", Access::Dialect, ""),
-    (
-        "POST",
-        "/v1/systemone",
-        Access::Dialect,
-        r#"{"state": "Hi", "questions": {"q": {"type": "noul", "instructions": "Is it?"}}}"#,
-    ),
-    (
-        "POST",
-        "/v1/decisions",
-        Access::Dialect,
-        r#"{"input": "Hi", "questions": [{"type": "predicate", "instructions": "Is it?"}]}"#,
-    ),
-    ("GET", "/v1/decisions/{id}", Access::Owner, ""),
-    ("POST", "/v1/feedback", Access::Owner, r#"{"decision_id": "{decision}", "reward": 1}"#),
-    (
-        "POST",
-        "/v1/feedback/batch",
-        Access::Owner,
-        r#"{"feedback": [{"decision_id": "{decision}", "reward": 1}]}"#,
-    ),
-    (
-        "POST",
-        "/v1/environments/{name}/examples",
-        Access::Owner,
-        r#"{"examples": [{"state": "Hi", "action": null}]}"#,
-    ),
-    (
-        "POST",
-        "/v1/environments/{name}/logs",
-        Access::Owner,
-        r#"{"logs": [{"state": "Hi", "action": "sales", "reward": 1}]}"#,
-    ),
-    ("POST", "/v1/imports/preview", Access::AnyTenant, "text,label\nHi,sales"),
-    ("GET", "/v1/environments/{name}/export", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/examples/export", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/decisions/export", Access::Owner, ""),
-    ("DELETE", "/v1/environments/{name}/examples", Access::Owner, ""),
-    ("DELETE", "/v1/environments/{name}/logs", Access::Owner, ""),
-    ("POST", "/v1/environments/{name}/jobs", Access::Owner, r#"{"promote": "never"}"#),
-    ("GET", "/v1/environments/{name}/jobs", Access::Owner, ""),
-    ("GET", "/v1/jobs/{id}", Access::Owner, ""),
-    ("POST", "/v1/jobs/{id}/cancel", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/adapters", Access::Owner, ""),
-    ("GET", "/v1/adapters/{id}", Access::Owner, ""),
-    ("GET", "/v1/adapters/{id}/file", Access::Owner, ""),
-    ("POST", "/v1/environments/{name}/canary", Access::Owner, r#"{"adapter": "{adapter}"}"#),
-    ("DELETE", "/v1/environments/{name}/canary", Access::Owner, ""),
-    ("POST", "/v1/environments/{name}/promote", Access::Owner, r#"{"adapter": "{adapter}"}"#),
-    ("POST", "/v1/environments/{name}/rollback", Access::Owner, ""),
-    ("POST", "/v1/environments/{name}/copy", Access::Owner, r#"{"to": "copy"}"#),
-    ("GET", "/v1/environments/{name}/learning", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/review", Access::Owner, ""),
-    ("GET", "/v1/environments/{name}/shadow", Access::Owner, ""),
-    // Last, because they give the stranger an environment of the same name.
-    ("POST", "/v1/environments/{name}/actions", Access::AnyTenant, "name\nown"),
-    ("PUT", "/v1/environments/{name}", Access::AnyTenant, r#"{"actions": [{"name": "own"}]}"#),
-];
+const SCOPES: [&str; 5] = ["decide", "feedback", "read", "write", "admin"];
 
 #[test]
 fn the_table_has_every_route() {
@@ -128,8 +36,58 @@ fn the_committed_description_is_current() {
     );
 }
 
+/// One of the tenant's own.
+struct Caller {
+    client: Client,
+    kind: &'static str,
+    scopes: Vec<&'static str>,
+    environment: Option<&'static str>,
+}
+
+async fn callers(owner: &Client) -> Vec<Caller> {
+    let mut callers = Vec::new();
+    let alone = SCOPES.map(|scope| (vec![scope], None));
+    let without =
+        SCOPES.map(|scope| (SCOPES.into_iter().filter(|own| *own != scope).collect(), None));
+    let held = ["private", "another"].map(|name| (SCOPES[..4].to_vec(), Some(name)));
+    for (scopes, environment) in alone.into_iter().chain(without).chain(held) {
+        let client = owner.new_key(json!({"scopes": scopes, "environment": environment})).await.1;
+        callers.push(Caller { client, kind: "key", scopes, environment });
+    }
+    for (role, scopes) in [("viewer", &SCOPES[2..3]), ("editor", &SCOPES[..4]), ("owner", &SCOPES)]
+    {
+        let client = owner.new_user(&format!("{role}@example.com"), role).await.1;
+        callers.push(Caller { client, kind: "user", scopes: scopes.into(), environment: None });
+    }
+    callers
+}
+
+impl Caller {
+    /// The status that it must be refused with, if it must.
+    fn refusal(&self, path: &str, access: Access) -> Option<u16> {
+        let scope = match access {
+            Access::Anyone(kinds) => return (!kinds.contains(&self.kind)).then_some(403),
+            Access::Owned(scope) | Access::Own(scope) | Access::Wide(scope) => scope,
+            _ => return Some(403),
+        };
+        match (self.environment, access) {
+            _ if !self.scopes.contains(&scope) => Some(403),
+            (Some(_), Access::Wide(_)) => Some(403),
+            (Some(_), _) if path.ends_with("/copy") => Some(403),
+            (Some("another"), _) if path.contains("private") => Some(403),
+            (Some("another"), Access::Owned(_)) => Some(404),
+            _ => None,
+        }
+    }
+}
+
+#[track_caller]
+fn expect(reply: &Reply, status: u16, words: &str, route: &str) {
+    assert!(reply.status == status && reply.text.contains(words), "{route}: {reply:?}");
+}
+
 #[tokio::test]
-async fn every_route_refuses_the_wrong_caller() {
+async fn every_route_answers_each_role_and_scope_rightly() {
     let server = Server::start(&[]);
     let (owner, stranger, anonymous) =
         (&server.api, server.new_tenant().await, &server.process.anonymous);
@@ -137,54 +95,90 @@ async fn every_route_refuses_the_wrong_caller() {
     let decision = owner.decide("private", json!({"state": "My parcel is late."})).await.ok();
     owner.add_examples("private", &vec![("Where is it?".into(), "shipping")]).await;
     let job = owner.train("private", quick("never")).await;
-    let key = owner.post("/v1/keys", json!({"name": "spare"})).await.ok();
-    let [decision, job, adapter, key] =
-        [&decision["id"], &job["id"], &job["adapter"], &key["id"]].map(|id| id.as_str().unwrap());
+    let key = owner.new_key(json!({})).await.0;
+    let user = owner.new_user("spare@example.com", "viewer").await.0;
+    let tenant = server.operator.post("/v1/tenants", json!({"name": "spare"})).await.ok();
+    let (adapter, callers) = (job["adapter"].as_str().unwrap(), callers(owner).await);
 
     for &(method, path, access, body) in ROUTES.iter().filter(|route| route.2 != Access::SignIn) {
-        let id = match path.split('/').nth(2) {
-            Some("jobs") => job,
-            Some("keys") => key,
+        let thing = match path.split('/').nth(2) {
+            Some("jobs") => id(&job),
+            Some("keys") => id(&key),
+            Some("users") => id(&user),
+            Some("tenants") => id(&tenant),
             Some("adapters") => adapter,
-            _ => decision,
+            _ => id(&decision),
         };
-        let path = &path.replace("{name}", "private").replace("{version}", "1").replace("{id}", id);
-        let path = &path.replace("/preview", "/preview?kind=examples");
-        let body = body.replace("{decision}", decision).replace("{adapter}", adapter);
+        let path =
+            &path.replace("{name}", "private").replace("{version}", "1").replace("{id}", thing);
+        let path = &path.replace("/preview", "/preview?kind=examples&environment=private");
+        let body = body.replace("{decision}", id(&decision)).replace("{adapter}", adapter);
         let send =
             async |client: &Client| client.in_browser().send(method, path, body.clone()).await;
+        let route = &format!("{method} {path}");
         if access == Access::Public {
             send(anonymous).await.ok();
             continue;
         }
-        if access == Access::Dialect {
-            send(anonymous).await.failed(401, "", "Authorization");
-            send(&anonymous.with_key("dyad_wrong")).await.failed(401, "", "not known");
-            send(&server.operator).await.failed(403, "", "tenant");
-            send(&stranger).await.ok();
-            continue;
+        expect(&send(anonymous).await, 401, "Authorization", route);
+        expect(&send(&anonymous.with_key("dyad_wrong")).await, 401, "not known", route);
+        let (refused, allowed): (Vec<_>, Vec<_>) =
+            callers.iter().partition(|caller| caller.refusal(path, access).is_some());
+        for caller in refused {
+            let who = format!("{route} by {:?} for {:?}", caller.scopes, caller.environment);
+            expect(&send(&caller.client).await, caller.refusal(path, access).unwrap(), "", &who);
         }
-        send(anonymous).await.refused(401, "Authorization");
-        send(&anonymous.with_key("dyad_wrong")).await.refused(401, "not known");
-        let (strangers, operators) = (send(&stranger).await, send(&server.operator).await);
-        if access == Access::Operator {
-            strangers.refused(403, "operator key");
-            operators.ok();
-            continue;
+        match access {
+            Access::Operator => drop(send(&server.operator).await.ok()),
+            _ => expect(&send(&server.operator).await, 403, "tenant", route),
         }
-        operators.refused(403, "tenant");
-        if access == Access::Owner {
-            strangers.refused(404, "There is no");
-            send(owner).await.ok();
-        } else {
-            assert!(!strangers.ok().to_string().contains(environment["id"].as_str().unwrap()));
+        match access {
+            Access::Owned(_) => expect(&send(&stranger).await, 404, "There is no", route),
+            Access::Own(_) | Access::Wide(_) => {
+                let answer = send(&stranger).await.ok().to_string();
+                assert!(![&environment, &key, &user].iter().any(|own| answer.contains(id(own))));
+            }
+            _ => {}
+        }
+        if path.ends_with("/environments/private") && method == "DELETE" {
+            assert_eq!(owner.environment("private").await, environment);
+            owner.delete("/v1/environments/copy").await.ok();
+        }
+        // What can be done only once gets past the checks for the others, and then fails.
+        for (turn, caller) in allowed.into_iter().enumerate() {
+            let reply = send(&caller.client).await;
+            let again = turn > 0 && method != "GET" && matches!(reply.status, 404 | 409);
+            let too_short = path.ends_with("/password") && reply.status == 422;
+            assert!(
+                reply.status < 300 || again || too_short,
+                "{route} by {:?}: {reply:?}",
+                caller.scopes
+            );
         }
     }
+}
 
-    assert_eq!(owner.environment("private").await, environment);
-    let state = json!({"state": "My parcel is late."});
-    assert_eq!(stranger.decide("private", state.clone()).await.ok()["action"], "own");
-    assert_eq!(owner.decide("private", state).await.ok()["action"], "shipping");
+#[tokio::test]
+async fn a_key_for_one_environment_finds_no_way_to_another() {
+    let server = Server::start(&[]);
+    let api = &server.api;
+    for name in ["own", "other"] {
+        api.define(name, &support()).await;
+    }
+    api.decide("other", json!({"state": "Hello", "external_id": "7", "effort": "fast"})).await.ok();
+    let (_, held) = api.new_key(json!({"environment": "own"})).await;
+    let listed = held.get("/v1/environments").await.ok()["environments"].take();
+    assert_eq!((&listed[0]["name"], &listed[1]), (&json!("own"), &Value::Null));
+    let feedback = json!({"environment": "other", "external_id": "7", "reward": 1});
+    held.post("/v1/feedback", feedback).await.refused(403, "only for");
+    held.decide("own", json!({"state": "Hi", "actions": [{"name": "a"}]}))
+        .await
+        .refused(403, "only for");
+    let wide = json!({"name": "wide", "environment": "own", "scopes": ["admin"]});
+    api.post("/v1/keys", wide).await.refused(422, "cannot have the scope");
+    let session = held.follow_link(&held.post("/v1/sign-in-links", json!({})).await.ok()).await;
+    session.get("/v1/environments/own").await.ok();
+    session.get("/v1/environments/other").await.refused(403, "only for");
 }
 
 #[tokio::test]

@@ -197,7 +197,7 @@ async fn a_long_state_is_read_for_the_allowed_actions() {
 
 #[tokio::test]
 async fn overload_is_refused_and_fast_decisions_overtake_the_language_model() {
-    let server = Server::start(&["--queue-tokens=4000"]);
+    let server = Server::start(&["--queue-tokens=8000"]);
     let api = &server.api;
     api.define("support", &support()).await;
     let slow = json!({"states": vec!["Hi"; 300], "effort": "standard"});
@@ -208,9 +208,9 @@ async fn overload_is_refused_and_fast_decisions_overtake_the_language_model() {
     assert_eq!(refused.headers["retry-after"], "1");
 
     let batches =
-        async || server.operator.metric(r#"dyad_batch_seconds_count{lane="language"}"#).await;
+        async || server.operator.metric(r#"dyad_batch_seconds_count{lane="language_bulk"}"#).await;
     let started =
-        async || server.operator.metric(r#"dyad_batch_tokens_count{lane="language"}"#).await;
+        async || server.operator.metric(r#"dyad_batch_tokens_count{lane="language_bulk"}"#).await;
     crate::support::eventually(
         "a fast decision starts and ends within one language batch",
         async || {

@@ -145,7 +145,7 @@ async fn examples_replace_their_own_and_logs_add_up() {
 async fn silence_earns_the_default_reward_and_tries_teach_only_when_corrected() {
     let server = Server::start(&[]);
     let api = &server.api;
-    let default = json!({"reward": -1, "after_seconds": 2});
+    let default = json!({"reward": -1, "after_seconds": 6});
     let rules = json!({"reward_range": [-1, 5], "default_reward": default, "abstain": false});
     api.define("desks", &desks_with(rules)).await;
     let decide =
@@ -156,6 +156,11 @@ async fn silence_earns_the_default_reward_and_tries_teach_only_when_corrected() 
     for decision in [&live[0], &tries[0]] {
         api.post("/v1/feedback", json!({"decision_id": decision["id"], "reward": 5})).await.ok();
     }
+    assert_eq!(
+        counts(api, "desks").await,
+        json!([0, 0]),
+        "a reward counts before its wait is over"
+    );
     eventually("the wait is over", async || counts(api, "desks").await == json!([0, 2])).await;
     let silent = api.logged(&live[1]).await["feedback"].clone();
     assert_eq!((&silent["reward"], &silent["by_default"]), (&json!(-1.0), &json!(true)));
@@ -169,6 +174,19 @@ async fn silence_earns_the_default_reward_and_tries_teach_only_when_corrected() 
     let late =
         api.post("/v1/feedback", json!({"decision_id": live[1]["id"], "reward": 3})).await.ok();
     assert_eq!((&late["reward"], late.get("by_default")), (&json!(3.0), None));
+    assert_eq!(
+        (&late["late"], api.logged(&live[0]).await["feedback"].get("late")),
+        (&json!(true), None)
+    );
+    let unknown = json!({"environment": "desks", "external_id": "none", "reward": 1});
+    api.post("/v1/feedback", unknown).await.refused(404, "no decision");
+    api.post("/v1/feedback", json!({"decision_id": live[1]["id"], "reward": 6}))
+        .await
+        .refused(422, "reward");
+    for outcome in ["late", "unknown", "bad_reward"] {
+        let series = format!(r#"dyad_feedback_total{{outcome="{outcome}"}}"#);
+        assert_eq!(server.operator.metric(&series).await, 1.0, "{outcome}");
+    }
     api.post("/v1/feedback", json!({"decision_id": tries[1]["id"], "correct_action": "south"}))
         .await
         .ok();
@@ -201,6 +219,7 @@ async fn a_shadow_shows_disagreements_and_the_queue_puts_doubt_first() {
         {"decision_id": decisions[1]["id"], "correct_action": "billing"},
     ]);
     api.post("/v1/feedback/batch", json!({"feedback": feedback})).await.ok();
+    assert_eq!(server.sql::<Option<f64>>("SELECT propensity FROM observations").await, [None; 2]);
     assert_eq!(queue().await, [decisions[2]["id"].clone()]);
     let disagreement = json!({"dyad": "billing", "incumbent": "sales", "decisions": 1, "dyad_right": 1,
         "incumbent_right": 0, "latest": [decisions[1]["id"]]});

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dyad_domain::{DecisionId, Digest, Fingerprint, KeyId, TenantId};
+use dyad_domain::{DecisionId, Digest, Fingerprint, KeyId, NewKey, TenantId};
 use dyad_store::{Database, DatabaseOptions};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, PgPool};
@@ -56,14 +56,15 @@ async fn a_reused_connection_carries_no_tenant_over() {
         let (first, second) = (TenantId::generate(), TenantId::generate());
         for (tenant, name) in [(first, "first"), (second, "second")] {
             let mut tx = database.tenant(tenant).await.unwrap();
-            tx.create_tenant(name).await.unwrap();
-            tx.add_key(KeyId::generate(), name, &Fingerprint::of(&name.into())).await.unwrap();
+            tx.create_tenant(name, Default::default()).await.unwrap();
+            tx.add_key(KeyId::generate(), &NewKey::named(name), &Fingerprint::of(&name.into()))
+                .await
+                .unwrap();
             tx.commit().await.unwrap();
         }
         for polls in 0..8 {
             // Abandons a transaction at each of its first steps.
-            let mut abandoned =
-                Box::pin(async { database.tenant(first).await?.tenant_name().await });
+            let mut abandoned = Box::pin(async { database.tenant(first).await?.profile().await });
             for _ in 0..polls {
                 if futures::poll!(&mut abandoned).is_ready() {
                     break;
@@ -76,12 +77,12 @@ async fn a_reused_connection_carries_no_tenant_over() {
                 [""; 0]
             );
             assert_eq!(
-                database.tenant(second).await.unwrap().tenant_name().await.unwrap(),
+                database.tenant(second).await.unwrap().profile().await.unwrap().name,
                 "second"
             );
         }
-        assert_eq!(database.find_key(Digest::of("second")).await.unwrap().unwrap().tenant, second);
-        assert_eq!(database.find_key(Digest::of("third")).await.unwrap(), None);
+        assert_eq!(database.tenant_of(Digest::of("second")).await.unwrap(), Some(second));
+        assert_eq!(database.tenant_of(Digest::of("third")).await.unwrap(), None);
 
         let day = DecisionId::generate().time().date_naive();
         database.create_log_partition(day).await.unwrap();
@@ -97,6 +98,14 @@ async fn a_reused_connection_carries_no_tenant_over() {
         assert_eq!(seen.len(), 1, "the log's writer can read what it wrote");
 
         let (first, second) = (first.0, second.0);
+        let rewritten = format!(
+            "SET LOCAL ROLE dyad_service; SET LOCAL dyad.tenant = '{first}';
+             INSERT INTO audit VALUES ('{first}', '{id}', '', '', '', '', '{id}', 200);
+             UPDATE audit SET status = 500; DELETE FROM audit; SELECT FROM audit WHERE status = 200"
+        );
+        let kept = sqlx::raw_sql(AssertSqlSafe(rewritten)).fetch_all(&pool).await.unwrap();
+        assert_eq!(kept.len(), 1, "a service can change the audit trail");
+
         let forged = format!(
             "SET LOCAL dyad.tenant = '{first}'; INSERT INTO api_keys VALUES ('{second}', 'forged')"
         );

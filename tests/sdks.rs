@@ -1,12 +1,12 @@
 //! Published SDKs and `jevcompat`, unchanged. `cargo xtask test` installs them.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::Server;
+use crate::support::{Server, in_repository};
 
 const PYTHON: &str = ".tools/python/bin/python";
 const NODE: &str = ".tools/node/bin/node";
@@ -17,10 +17,6 @@ const EXAMPLES: [(&str, &str, &str); 3] = [
     ("ts", NODE, "examples/jev/ticket.ts"),
     ("sh", "/bin/sh", "examples/jev/ticket.sh"),
 ];
-
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 fn read_json(file: &Path) -> Value {
     serde_json::from_slice(&fs::read(file).unwrap()).unwrap()

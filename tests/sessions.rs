@@ -2,16 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Server};
-
-async fn sign_in(server: &Server, body: Value) -> Client {
-    let browser = server.process.anonymous.in_browser();
-    let reply = browser.post("/v1/session", body).await;
-    let cookie = reply.headers["set-cookie"].to_str().unwrap();
-    assert!(cookie.contains("HttpOnly") && cookie.contains("SameSite=Strict"), "{cookie}");
-    assert_eq!(reply.body["tenant"], "default");
-    server.process.anonymous.with_header("cookie", cookie.split(';').next().unwrap())
-}
+use crate::support::Server;
 
 #[tokio::test]
 async fn a_link_works_once_and_a_session_ends_with_its_key() {
@@ -19,18 +10,20 @@ async fn a_link_works_once_and_a_session_ends_with_its_key() {
     let (api, anonymous) = (&server.api, &server.process.anonymous);
     let link = json!({"token": server.welcome.split_once("/sign-in#token=").unwrap().1});
     anonymous.post("/v1/session", link.clone()).await.refused(403, "X-Requested-With");
-    let session = sign_in(&server, link.clone()).await;
+    let session = anonymous.sign_in(link.clone()).await;
     anonymous.in_browser().post("/v1/session", link).await.refused(401, "has been used");
     let wrong = json!({"api_key": "dyad_wrong"});
     anonymous.in_browser().post("/v1/session", wrong).await.refused(401, "not known");
 
     let new_key = json!({"name": "laptop"});
-    session.post("/v1/keys", new_key.clone()).await.refused(403, "X-Requested-With");
+    let bare = session.outside_browser();
+    bare.post("/v1/keys", new_key.clone()).await.refused(403, "X-Requested-With");
+    session.post("/v1/sign-in-links", json!({})).await.refused(403, "API key");
     let once = session.in_browser().with_header("idempotency-key", "laptop");
     let key = once.post("/v1/keys", new_key.clone()).await.ok();
     assert_eq!(once.post("/v1/keys", new_key).await.ok()["api_key"], Value::Null);
     let secret = key["api_key"].as_str().unwrap();
-    let second = sign_in(&server, json!({"api_key": format!(" {secret}\n")})).await;
+    let second = anonymous.sign_in(json!({"api_key": format!(" {secret}\n")})).await;
     let listed = second.get("/v1/keys").await.ok()["keys"].take();
     assert_eq!([&listed[0]["current"], &listed[1]["current"]], [false, true]);
     assert!(secret.ends_with(listed[1]["hint"].as_str().unwrap()) && listed[2].is_null());
@@ -43,8 +36,14 @@ async fn a_link_works_once_and_a_session_ends_with_its_key() {
     api.with_key(secret).get("/v1/keys").await.refused(401, "revoked");
     revoke(&listed[0]).await.refused(409, "last key");
 
+    session.post("/v1/session/refresh", json!({})).await.ok();
+    session.delete("/v1/session").await.ok();
+    session.get("/v1/session").await.refused(401, "revoked");
+
     let expired = api.post("/v1/sign-in-links", json!({})).await.ok();
-    server.sql::<String>("UPDATE sign_in_links SET expires_at = now() RETURNING hash").await;
+    server
+        .sql::<String>("UPDATE sessions SET expires_at = now() WHERE is_link RETURNING hash")
+        .await;
     let token = json!({"token": expired["path"].as_str().unwrap().split_once('=').unwrap().1});
     anonymous.in_browser().post("/v1/session", token).await.refused(401, "expired");
     let forged = anonymous.with_header("cookie", "dyad_session=eyJhbGciOiJub25lIn0.e30.");

@@ -169,6 +169,9 @@ async fn rewards_teach_without_running_a_model_again() {
                 report["off_policy"][policy]["snips"]["interval"][end].as_f64()
             };
             assert!(limit("after", 0) > limit("before", 1), "{}", report["off_policy"]);
+            // A quarter of the 300 draws match any one policy.
+            let effective = report["off_policy"]["after"]["effective_sample_size"].as_f64();
+            assert!((45.0..105.0).contains(&effective.unwrap()), "{effective:?}");
         }
     }
     assert_eq!(server.operator.metric(r#"dyad_batch_tokens_count{lane="spare"}"#).await, 0.0);

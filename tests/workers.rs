@@ -79,7 +79,7 @@ async fn tenants_take_turns_and_a_lost_lease_can_write_nothing() {
     let [busy, modest] = [(); 2].map(|()| TenantId::generate());
     for (tenant, names) in [(busy, &["a", "a", "b", "c"][..]), (modest, &["a"])] {
         let mut tx = database.tenant(tenant).await.unwrap();
-        tx.create_tenant("a tenant").await.unwrap();
+        tx.create_tenant("a tenant", Default::default()).await.unwrap();
         for name in names {
             let id = tx.lock_environment(&name.to_string().try_into().unwrap()).await.unwrap();
             tx.create_job(id, JobSettings::default(), JobCause::Requested).await.unwrap();

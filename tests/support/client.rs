@@ -63,9 +63,21 @@ impl Client {
         self.with_header("authorization", &format!("Bearer {key}"))
     }
 
+    /// The same caller, at another gateway.
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.into(), ..self.clone() }
+    }
+
     /// As the dashboard asks.
     pub fn in_browser(&self) -> Self {
         self.with_header("x-requested-with", "dyad")
+    }
+
+    /// As another site could have a browser ask.
+    pub fn outside_browser(&self) -> Self {
+        let mut client = self.clone();
+        client.headers.remove("x-requested-with");
+        client
     }
 
     pub async fn send(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Reply {

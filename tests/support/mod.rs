@@ -1,4 +1,5 @@
 mod client;
+pub mod identity;
 pub mod learning;
 pub mod proxy;
 pub mod s3;
@@ -12,8 +13,12 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
 use serde_json::{Value, json};
-pub use server::{Process, Server, dyad};
+pub use server::{Process, Server, dyad, stored_key};
 pub use services::{OPERATOR_KEY, SECRET, Services, sql};
+
+pub fn in_repository(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
 
 /// The example environment, with four teams.
 pub fn support() -> Value {

@@ -75,6 +75,16 @@ impl Services {
         command(name, &self.settings)
     }
 
+    pub async fn another_gateway(&self) -> Process {
+        let gateway = Process::start(&mut self.command("gateway"));
+        gateway.anonymous.await_ready().await;
+        gateway
+    }
+
+    pub fn operator(&self) -> Client {
+        self.api.with_key(OPERATOR_KEY)
+    }
+
     pub async fn sql<T: Column>(&self, query: &str) -> Vec<T> {
         sql(&self.postgres.url, query).await
     }

@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use axum::Router;
-use dyad_domain::calls::{CreateTenant, Service};
-use dyad_domain::{Fingerprint, TenantId, generate_key};
+use dyad_domain::calls::Service;
+use dyad_domain::generate_key;
 use dyad_finetune::Worker;
-use dyad_gateway::SignInLink;
+use dyad_gateway::{Meter, SignInLink};
 use dyad_registry::MigrationOptions;
 use dyad_scoring::ModelOptions;
 use dyad_service::rpc::{Client, ServiceSecret};
@@ -28,15 +28,18 @@ pub(crate) struct Options {
     migration: MigrationOptions,
     #[command(flatten)]
     models: ModelOptions,
+    #[command(flatten)]
+    oidc: dyad_gateway::OidcOptions,
 }
 
 pub(crate) async fn run(options: Options) -> Result<()> {
     let _lock = options.stores.data.lock()?;
     Children::during(async |children| {
         let mut host = Host::listen(options.listen, options.host).await?;
-        if let Some((worker, link)) = host.start(start(&options, children)).await? {
+        if let Some((worker, meter, link)) = host.start(start(&options, children)).await? {
             print_welcome(&options, host.address, link)?;
             host.serve(worker.stop()).await;
+            meter.write().await;
         }
         Ok(())
     })
@@ -47,7 +50,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
 async fn start(
     options: &Options,
     children: &mut Children,
-) -> Result<(Router, (Worker, Option<SignInLink>))> {
+) -> Result<(Router, (Worker, Meter, Option<SignInLink>))> {
     let credentials = options.stores.data.ensure_credentials()?;
     let blobs = uses(options.stores.blobs()?);
     let database = options.stores.start_database(children).await?;
@@ -58,7 +61,13 @@ async fn start(
     let scoring =
         dyad_scoring::start(&options.models, cache.clone(), blobs.clone(), secret.clone()).await?;
     let scoring = Client::in_process(Service::Scoring, secret.clone(), scoring);
-    let registry = dyad_registry::start(migrated, cache.clone(), scoring.clone(), secret.clone());
+    let registry = dyad_registry::start(
+        migrated,
+        cache.clone(),
+        blobs.clone(),
+        scoring.clone(),
+        secret.clone(),
+    );
     let registry = Client::in_process(Service::Registry, secret, registry);
 
     let finetune = dyad_finetune::Dependencies {
@@ -71,18 +80,20 @@ async fn start(
     let worker =
         dyad_finetune::start(finetune, &backbone.sentence_model, backbone.runtime.device).await?;
 
-    // Always the same tenant, so deleting a lost credentials file gives new keys to the same data.
-    let (tenant, key) = (TenantId::derive("first tenant"), Fingerprint::of(&credentials.api_key));
-    let create = CreateTenant { tenant, name: "default".into(), key, always_add_key: true };
-    let link = if registry.call(&create).await? {
-        Some(SignInLink::create(&registry, tenant, create.key.hash).await?)
-    } else {
-        None
-    };
     let (database, operator_key) = (database.connect().await?, credentials.operator_key);
-    let gateway =
-        dyad_gateway::Dependencies { database, cache, blobs, registry, scoring, operator_key };
-    Ok((dyad_gateway::start(gateway)?, (worker, link)))
+    let link = dyad_gateway::ensure_first_tenant(&database, &credentials.api_key).await?;
+    let oidc = options.oidc.clone();
+    let gateway = dyad_gateway::Dependencies {
+        database,
+        cache,
+        blobs,
+        registry,
+        scoring,
+        operator_key,
+        oidc,
+    };
+    let (router, meter) = dyad_gateway::start(gateway)?;
+    Ok((router, (worker, meter, link)))
 }
 
 /// The key itself stays out of this, because standard output often ends up in a log.

@@ -1,16 +1,16 @@
 //! The calls that services make to each other.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AdapterFile, AdapterId, ApiKey, CanaryId, Definition, DefinitionSpec, Digest, Effort,
-    Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, Fingerprint, Floats,
-    KeyHolder, KeyId, Progress, StateVectors, TenantId, Version,
+    AdapterFile, AdapterId, CanaryId, Definition, DefinitionSpec, Digest, Effort, Environment,
+    EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Progress, StateVectors, TenantId,
+    Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,17 +52,9 @@ macro_rules! calls {
 calls! {
     /// Succeeds while the registry can reach its database.
     CheckRegistry {} -> ();
-    /// Answers whether the tenant is new. An existing one gets the key only with `always_add_key`.
-    CreateTenant { tenant: TenantId, name: String, key: Fingerprint, always_add_key: bool } -> bool;
-    FindKey { key_hash: Digest } -> Option<KeyHolder>;
-    ListKeys { tenant: TenantId } -> Vec<ApiKey>;
-    /// Answers whether the key is new.
-    CreateKey { tenant: TenantId, id: KeyId, name: String, key: Fingerprint } -> bool;
-    RevokeKey { tenant: TenantId, id: KeyId } -> ();
-    /// Answers when the link expires.
-    CreateSignInLink { tenant: TenantId, hash: Digest, key_hash: Digest } -> DateTime<Utc>;
-    /// Uses the link up, and answers the hash of the key that made it.
-    RedeemSignInLink { hash: Digest } -> Option<Digest>;
+    /// These two answer whether all is gone. Otherwise the rest goes in the background.
+    DeleteTenant { tenant: TenantId } -> bool;
+    DeleteEnvironment { tenant: TenantId, name: EnvironmentName, expect: Expect } -> bool;
     PutEnvironment { tenant: TenantId, name: EnvironmentName, spec: DefinitionSpec, expect: Expect } -> Environment;
     GetEnvironment { tenant: TenantId, name: EnvironmentName } -> Environment;
     ListEnvironments { tenant: TenantId, after: Option<EnvironmentName>, limit: u16 } -> Vec<EnvironmentSummary>;
@@ -86,7 +78,7 @@ calls! {
     /// The pairs of actions that are hard to tell apart, the most alike first.
     FindAlike { tenant: TenantId, definition: Arc<Definition> } -> Vec<([usize; 2], f32)>;
     /// The sentence vectors of the texts' beginnings.
-    Embed { texts: Vec<String>, purpose: Purpose } -> Vec<Floats>;
+    Embed { tenant: TenantId, texts: Vec<String>, purpose: Purpose } -> Vec<Floats>;
     GetProgress { key: DefinitionKey } -> Option<Progress>;
     /// Answers `None` when scoring does not hold one of the definitions and it was not sent.
     Score {
@@ -195,10 +187,26 @@ pub struct DefinitionKey {
     pub digest: Digest,
 }
 
+/// Tells every service to drop something that was deleted from its memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forget {
+    pub tenant: TenantId,
+    /// `None` for all of the tenant's.
+    pub definitions: Option<HashSet<Digest>>,
+}
+
+impl Forget {
+    pub fn covers(&self, key: DefinitionKey) -> bool {
+        key.tenant == self.tenant
+            && self.definitions.as_ref().is_none_or(|digests| digests.contains(&key.digest))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateText {
     /// Where the state stood in the caller's request, for errors.
     pub field: String,
+    /// Empty if only its vectors were kept.
     pub text: String,
     /// What need not be computed again.
     pub known: StateVectors,
@@ -224,6 +232,8 @@ pub struct Question {
     pub top_k: usize,
     /// Also give each action's own chance of being wanted.
     pub several: bool,
+    /// Also give the vectors that were computed.
+    pub with_vectors: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

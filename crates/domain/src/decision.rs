@@ -82,6 +82,7 @@ pub struct LoggedDecision {
     pub created_at: DateTime<Utc>,
     /// Null for an inline question that has had no feedback.
     pub environment: Option<String>,
+    /// Null if the tenant stores no text.
     pub state: State,
     pub action_id: ActionId,
     /// The probability with which the action was taken, exploration included.

@@ -22,6 +22,8 @@ pub enum ErrorKind {
     TooManyTokens,
     /// The request is well formed, and asks for what Dyad cannot do.
     Unsupported,
+    /// The tenant has as much of something as it may.
+    OverLimit,
     Overloaded,
     Unavailable,
     Internal,
@@ -33,12 +35,14 @@ pub struct Error {
     pub kind: ErrorKind,
     pub detail: String,
     pub field: Option<String>,
+    /// When it is worth trying again, if that is known.
+    pub retry_after: Option<std::time::Duration>,
     pub cause: Option<std::sync::Arc<anyhow::Error>>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into(), field: None, cause: None }
+        Self { kind, detail: detail.into(), field: None, retry_after: None, cause: None }
     }
 
     pub fn invalid(field: impl Into<String>, detail: impl Into<String>) -> Self {
@@ -59,6 +63,11 @@ impl Error {
     pub fn internal(cause: impl Into<anyhow::Error>) -> Self {
         Self::new(ErrorKind::Internal, "Dyad failed. The cause is in the server's log.")
             .because(cause)
+    }
+
+    /// `what` is a kind of thing that has ids, such as `job`.
+    pub fn missing(what: &str) -> Self {
+        Self::new(ErrorKind::NotFound, format!("There is no {what} with this id."))
     }
 
     pub fn idempotency_key_reused() -> Self {

@@ -19,6 +19,9 @@ pub struct Feedback {
     /// No feedback came in time, and this is the environment's default reward.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_default: bool,
+    /// It came after the wait for feedback was over, and replaces the default reward.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub late: bool,
     pub updated_at: DateTime<Utc>,
 }
 

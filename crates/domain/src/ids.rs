@@ -86,6 +86,8 @@ id!(JobId, "job_");
 id!(AdapterId, "ada_");
 id!(CanaryId, "can_");
 id!(KeyId, "key_");
+id!(UserId, "usr_");
+id!(AuditId, "aud_");
 
 impl ActionId {
     /// The id of an inline action: the same in every request, and as old as can be.

@@ -1,5 +1,6 @@
 //! Dyad's types and their rules. Nothing here does I/O.
 
+mod access;
 mod adapter;
 mod browse;
 pub mod calls;
@@ -18,9 +19,11 @@ mod keys;
 pub mod limits;
 pub mod report;
 mod state;
+mod tenant;
 mod traffic;
 mod vectors;
 
+pub use access::{Actor, AuditEntry, Credential, Email, Holder, Role, Scope, User};
 pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
 pub use browse::{FeedbackFilter, LabelledState, LogFilter};
 pub use decision::{Decision, Effort, LoggedDecision, Source};
@@ -36,11 +39,13 @@ pub use environment::{
 pub use error::{Error, ErrorKind, Result};
 pub use feedback::{Feedback, present};
 pub use ids::{
-    ActionId, AdapterId, CanaryId, DecisionId, EnvironmentId, JobId, KeyId, ObservationId, TenantId,
+    ActionId, AdapterId, AuditId, CanaryId, DecisionId, EnvironmentId, JobId, KeyId, ObservationId,
+    TenantId, UserId,
 };
 pub use job::{Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
 pub use json::AnyJson;
-pub use keys::{ApiKey, Fingerprint, KeyHolder, generate_key, hash_key};
+pub use keys::{ApiKey, Fingerprint, NewKey, generate_key, hash_key};
 pub use state::State;
+pub use tenant::{Counts, DailyUsage, Limits, Profile, TenantSettings, Usage};
 pub use traffic::{Counted, Step, Traffic};
 pub use vectors::{Floats, StateVectors};

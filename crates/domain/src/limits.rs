@@ -35,9 +35,12 @@ pub const FILE_EXPANDED_BYTES: usize = 128 << 20;
 pub const YAML_VALUES: usize = 2_000_000;
 pub const TRAINED_ACTIONS: usize = 10_000;
 /// Of one tenant.
-pub const WAITING_JOBS: i64 = 100;
-/// Of one tenant.
 pub const API_KEYS: usize = 1_000;
+/// Of one tenant.
+pub const USERS: usize = 1_000;
+/// Of one key or user. The oldest end.
+pub const SESSIONS: i64 = 100;
+pub const PASSWORD_CHARACTERS: std::ops::RangeInclusive<usize> = 12..=256;
 
 pub fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
     if size > limit {

@@ -12,6 +12,13 @@ use crate::{AnyJson, Error, Result};
 pub struct State(pub AnyJson);
 
 impl State {
+    /// What stands in the log for a state whose text is not stored. No request can have it.
+    pub const WITHHELD: &str = "null";
+
+    pub fn is_withheld(&self) -> bool {
+        self.0.as_str() == Self::WITHHELD
+    }
+
     /// The text that the models read.
     pub fn text(&self, field: &str) -> Result<String> {
         let text = self.0.to_lines();

@@ -40,10 +40,17 @@ impl<S: Sync, const LIMIT: usize> FromRequest<S> for Body<LIMIT> {
         let compressed =
             request.headers().get(CONTENT_ENCODING).is_some_and(|name| name != "identity");
         let body = Limited::new(request.into_body(), LIMIT).collect().await.map_err(|error| {
-            if error.is::<LengthLimitError>() {
+            // The gateway may refuse a body in the middle.
+            let mut causes = std::iter::successors(error.source(), |cause| cause.source());
+            if let Some(refusal) = causes.find_map(|cause| cause.downcast_ref::<Error>()) {
+                refusal.clone()
+            } else if error.is::<LengthLimitError>() {
                 Error::new(
                     ErrorKind::TooLarge,
-                    format!("The body is over the limit of {} MiB.", LIMIT >> 20),
+                    match LIMIT >> 20 {
+                        0 => format!("The body is over the limit of {} KiB.", LIMIT >> 10),
+                        size => format!("The body is over the limit of {size} MiB."),
+                    },
                 )
             } else {
                 Error::new(ErrorKind::Malformed, format!("The body could not be read: {error}."))

@@ -62,14 +62,16 @@ impl IntoResponse for Problem {
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(document))
                 .into_response();
-        let hint = match kind {
-            ErrorKind::Unauthenticated => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            ErrorKind::Overloaded | ErrorKind::Unavailable => Some((header::RETRY_AFTER, "1")),
+        let seconds = self.0.retry_after.map_or(1, |wait| wait.as_secs() + 1);
+        response.headers_mut().extend(match kind {
+            ErrorKind::Unauthenticated => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
+            ErrorKind::Overloaded | ErrorKind::Unavailable => {
+                Some((header::RETRY_AFTER, seconds.into()))
+            }
             _ => None,
-        };
-        response
-            .headers_mut()
-            .extend(hint.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        });
         // For routes that have an error shape of their own.
         response.extensions_mut().insert(self.0);
         response
@@ -80,7 +82,7 @@ fn status_of(kind: ErrorKind) -> StatusCode {
     match kind {
         ErrorKind::Malformed => StatusCode::BAD_REQUEST,
         ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
-        ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+        ErrorKind::Forbidden | ErrorKind::OverLimit => StatusCode::FORBIDDEN,
         ErrorKind::NotFound => StatusCode::NOT_FOUND,
         ErrorKind::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         ErrorKind::Conflict => StatusCode::CONFLICT,

@@ -55,7 +55,7 @@ fn open_bucket(place: &str) -> anyhow::Result<Arc<dyn ObjectStore>> {
 }
 
 #[derive(Clone)]
-pub struct Blobs(Arc<dyn ObjectStore>);
+pub struct Blobs(pub(crate) Arc<dyn ObjectStore>);
 
 impl Blobs {
     /// The file appears whole or not at all, and is durable on return.
@@ -112,11 +112,11 @@ impl Dependency for Blobs {
     }
 }
 
-fn path(tenant: TenantId, digest: Digest) -> Path {
+pub(crate) fn path(tenant: TenantId, digest: Digest) -> Path {
     format!("{tenant}/{digest}").into()
 }
 
-fn unavailable(error: object_store::Error) -> Error {
+pub(crate) fn unavailable(error: object_store::Error) -> Error {
     let error = anyhow::Error::from(error);
     let is_full = |cause: &std::io::Error| cause.kind() == std::io::ErrorKind::StorageFull;
     if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_full) {

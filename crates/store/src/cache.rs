@@ -17,7 +17,7 @@ const CHANGES_CHANNEL: &str = "dyad:changes";
 #[derive(Clone)]
 pub struct Cache {
     client: Client,
-    connection: RedisLink,
+    pub(crate) connection: RedisLink,
 }
 
 #[derive(clap::Args)]
@@ -94,15 +94,21 @@ impl Cache {
 
     /// Ends when the connection does.
     pub async fn changes(&self) -> Result<impl Stream<Item = TenantId> + use<>> {
+        let notices = self.subscribe(CHANGES_CHANNEL).await?;
+        Ok(notices.filter_map(async |tenant| tenant.parse().ok()))
+    }
+
+    pub(crate) async fn subscribe(
+        &self,
+        channel: &str,
+    ) -> Result<impl Stream<Item = String> + use<>> {
         let subscribe = |_| async {
             let mut subscription = self.client.get_async_pubsub().await?;
-            subscription.subscribe(CHANGES_CHANNEL).await.map(|()| subscription)
+            subscription.subscribe(channel).await.map(|()| subscription)
         };
         let messages = self.connection.run(subscribe).await?.into_on_message();
         let messages = messages.take_until(self.connection.lost());
-        Ok(messages.filter_map(|message| async move {
-            message.get_payload::<String>().ok()?.parse().ok()
-        }))
+        Ok(messages.filter_map(async |message| message.get_payload().ok()))
     }
 }
 

@@ -3,7 +3,9 @@
 
 mod blobs;
 mod cache;
+mod erasure;
 mod postgres;
+mod rates;
 mod redis_link;
 
 pub use blobs::{BlobOptions, Blobs};
@@ -13,6 +15,7 @@ pub use postgres::browse::Page;
 pub use postgres::canaries::{CanaryOutcome, Unmatched};
 pub use postgres::connect::{DatabaseOptions, PoolOptions, check_schema_is_known, schema_version};
 pub use postgres::decisions::{DecisionKeys, KeyedDecision};
+pub use postgres::deletions::Deletion;
 pub use postgres::dump::Moment;
 pub use postgres::encodings::DueEncoding;
 pub use postgres::feedback::{Decided, Imported, ImportedContent, NewFeedback};
@@ -22,6 +25,10 @@ pub use postgres::leases::Lease;
 pub use postgres::log::NewDecision;
 pub use postgres::observations::{Observation, ObservationCounts, Origin};
 pub use postgres::review::AnswerPair;
+pub use postgres::sessions::{Bearer, NewSession};
+pub use postgres::tidying::Visit;
 pub use postgres::traffic::{Rewards, Unsummed};
+pub use postgres::usage::Metered;
+pub use postgres::users::Candidate;
 pub use postgres::vectors::NewVectors;
 pub use postgres::{Database, TenantTx};

@@ -64,6 +64,8 @@ impl<'a> Asker<'a> {
 
     async fn score(&self, asked: &Question<'_>) -> Result<Scores> {
         let Scope { key, definition, .. } = self.scope;
+        let states = self.with_vectors(&asked.states).await?;
+        let has_text = Vec::from_iter(states.iter().map(|state| !state.text.is_empty()));
         let question = calls::Question {
             digest: key.digest,
             definition: Some(definition.clone()),
@@ -73,17 +75,24 @@ impl<'a> Asker<'a> {
             allowed: asked.allowed.map(Vec::from),
             top_k: 1,
             several: false,
+            with_vectors: true,
         };
         let call = Score {
             tenant: key.tenant,
             purpose: asked.purpose,
-            states: self.with_vectors(&asked.states).await?,
+            states,
             questions: vec![question],
             effort: asked.effort,
             truncate: true,
             patience: None,
         };
-        Ok(self.service.scoring.score(call).await?.questions.remove(0))
+        let mut scores = self.service.scoring.score(call).await?.questions.remove(0);
+        // A vector of no text is not the state's.
+        for (scored, _) in scores.states.iter_mut().zip(has_text).filter(|(_, has_text)| !has_text)
+        {
+            scored.vectors.0.clear();
+        }
+        Ok(scores)
     }
 
     pub(crate) async fn ask(&self, question: Question<'_>) -> Result<Vec<Scored>> {
@@ -121,7 +130,7 @@ impl<'a> Asker<'a> {
         let texts = states.iter().map(|(digest, text)| {
             let text = match text {
                 Text::Observed(id) => {
-                    observed.get(id).ok_or_else(|| changed("An example"))?.text("state")?
+                    observed.get(id).ok_or_else(|| changed("An example"))?.0.to_lines()
                 }
                 Text::Given(text) => text.clone(),
             };

@@ -23,6 +23,8 @@ pub(crate) struct Row {
     pub(crate) text: Text,
     pub(crate) state: Digest,
     pub(crate) state_bytes: usize,
+    /// Otherwise it has only the vectors that were stored with its decision.
+    pub(crate) has_text: bool,
     pub(crate) signal: Signal,
     /// Ascending.
     pub(crate) allowed: Option<Arc<[usize]>>,
@@ -69,6 +71,12 @@ impl Signal {
 impl Row {
     pub(crate) fn id(&self) -> Option<ObservationId> {
         if let Text::Observed(id) = self.text { Some(id) } else { None }
+    }
+
+    /// What Dyad answered, unless exploration may have chosen that.
+    pub(crate) fn best_answer(&self) -> Option<usize> {
+        let greedy = self.draw.is_none_or(|(_, propensity, _)| propensity > 0.5);
+        self.answer.filter(|_| greedy).map(|(action, _)| action)
     }
 
     pub(crate) fn allowed(&self) -> Option<&[usize]> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dyad_domain::calls::{
     DefinitionKey, FindServed, GetPinned, GetServed, GetVersion, Pin, Served,
@@ -17,6 +18,8 @@ use moka::policy::EvictionPolicy;
 use crate::changes::{Answers, Changes};
 
 const DEFINITIONS_BYTES: u64 = 512 << 20;
+/// In case the notice of a deletion is missed.
+const IDLE: Duration = Duration::from_secs(24 * 3600);
 
 /// A definition whose actions can be found by name.
 pub(crate) struct IndexedDefinition {
@@ -69,14 +72,20 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
-    pub(crate) fn new(registry: Client, changes: Arc<Changes>) -> Self {
+    pub(crate) fn new(registry: Client, changes: Arc<Changes>, redis: dyad_store::Cache) -> Self {
         let definitions = Cache::builder()
             .eviction_policy(EvictionPolicy::lru())
+            .time_to_idle(IDLE)
+            .support_invalidation_closures()
             .max_capacity(DEFINITIONS_BYTES)
             .weigher(|_, indexed: &Arc<IndexedDefinition>| {
                 indexed.definition.approximate_bytes().min(DEFINITIONS_BYTES as usize / 2) as u32
             })
             .build();
+        let forgetting = definitions.clone();
+        tokio::spawn(redis.follow_deletions(move |notice| {
+            forgetting.invalidate_entries_if(move |key, _| notice.covers(*key)).ok();
+        }));
         let (served, adopted) = (Answers::new(changes.clone()), Answers::new(changes));
         Self { registry, served, adopted, definitions }
     }

@@ -1,4 +1,4 @@
-//! Lets the gateway keep what the registry told it until the tenant changes something. Redis tells
+//! Lets the gateway keep what it has looked up until the tenant changes something. Redis tells
 //! of a change at once, and Postgres for certain.
 
 use std::hash::Hash;
@@ -32,7 +32,7 @@ impl Changes {
         changes
     }
 
-    /// Has the tenant's next request ask the registry. A caller who was told of a change then gets it.
+    /// Has the tenant's next request look again. A caller who was told of a change then gets it.
     pub(crate) fn notice(&self, tenant: TenantId) {
         self.noticed.insert(tenant, Instant::now());
     }
@@ -75,7 +75,7 @@ impl Changes {
     }
 }
 
-/// Answers of the registry, each with the time at which it was asked.
+/// What was looked up, each with the time at which it was asked.
 pub(crate) struct Answers<K, V> {
     changes: Arc<Changes>,
     kept: moka::future::Cache<K, (V, Instant)>,

@@ -1,5 +1,8 @@
 //! The gateway: Dyad's public API.
 
+mod accounts;
+mod admission;
+mod audit;
 mod auth;
 mod catalogue;
 mod changes;
@@ -9,31 +12,35 @@ mod headers;
 mod log;
 mod neighbours;
 mod parameters;
+mod rates;
 mod routes;
 mod summing;
 mod vector_log;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+pub use auth::{OidcOptions, SignInLink};
 use axum::Router;
 use dyad_domain::{EnvironmentName, EnvironmentSummary, TenantId};
 use dyad_service::rpc::{Client, RegistryOptions, ScoringOptions, SecretOptions};
-use dyad_service::{HostOptions, needs, uses};
+use dyad_service::{Host, HostOptions, needs, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
-pub use routes::{SignInLink, openapi};
+pub use routes::{ensure_first_tenant, openapi};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 
 const IMPORTS_AT_ONCE: usize = 3;
 const VIEWS_AT_ONCE: u32 = 4;
+const LAST_WRITE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Options {
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The key that creates tenants, of at least 32 characters
+    /// The key that manages tenants, of at least 32 characters
     #[arg(long, env = "DYAD_OPERATOR_KEY", hide_env_values = true, value_parser = dyad_service::parse_secret)]
     operator_key: SecretString,
     #[command(flatten)]
@@ -50,6 +57,8 @@ pub struct Options {
     blobs: BlobOptions,
     #[command(flatten)]
     secret: SecretOptions,
+    #[command(flatten)]
+    oidc: OidcOptions,
 }
 
 /// What the gateway works with.
@@ -60,6 +69,7 @@ pub struct Dependencies {
     pub registry: Client,
     pub scoring: Client,
     pub operator_key: SecretString,
+    pub oidc: OidcOptions,
 }
 
 struct Gateway {
@@ -69,7 +79,10 @@ struct Gateway {
     blobs: Blobs,
     registry: Client,
     scoring: Client,
-    keys: auth::Keys,
+    cache: Cache,
+    credentials: auth::Credentials,
+    accounts: Arc<accounts::Accounts>,
+    rates: Arc<rates::Rates>,
     changes: Arc<changes::Changes>,
     catalogue: catalogue::Catalogue,
     log: log::DecisionLog,
@@ -78,10 +91,21 @@ struct Gateway {
     indexes: neighbours::Indexes,
     /// An import holds a connection for seconds, and decisions need the rest.
     imports: Semaphore,
-    uploads: routes::Uploads,
 }
 
 impl Gateway {
+    /// Tells every gateway that the tenant's credentials or settings have changed.
+    async fn announce(&self, tenant: TenantId) {
+        self.changes.notice(tenant);
+        self.cache.announce(tenant).await;
+    }
+
+    async fn commit_change(&self, tx: TenantTx, tenant: TenantId) -> dyad_domain::Result<()> {
+        tx.commit().await?;
+        self.announce(tenant).await;
+        Ok(())
+    }
+
     /// Begins a transaction about an environment that exists.
     async fn open(
         &self,
@@ -111,10 +135,21 @@ async fn open(
     Ok((tx, environment))
 }
 
+/// The usage that a gateway has counted and not yet written.
+pub struct Meter(Arc<accounts::Accounts>);
+
+impl Meter {
+    /// Call it after the last request.
+    pub async fn write(self) {
+        tokio::time::timeout(LAST_WRITE, self.0.write_usage()).await.ok();
+    }
+}
+
 /// Runs the gateway as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
     let secret = options.secret.secret()?;
-    dyad_service::host(options.listen, options.host, async {
+    let mut host = Host::listen(options.listen, options.host).await?;
+    let started = host.start(async {
         start(Dependencies {
             cache: uses(options.cache.open()?),
             blobs: uses(options.blobs.open()?),
@@ -122,32 +157,46 @@ pub async fn run(options: Options) -> Result<()> {
             scoring: needs(options.scoring.client(secret).await),
             database: needs(options.database.connect().await?),
             operator_key: options.operator_key,
+            oidc: options.oidc,
         })
-    })
-    .await
+    });
+    if let Some(meter) = started.await? {
+        host.serve(async {}).await;
+        meter.write().await;
+    }
+    Ok(())
 }
 
 /// Starts the gateway's background tasks and returns its routes.
 pub fn start(
-    Dependencies { database, cache, blobs, registry, scoring, operator_key }: Dependencies,
-) -> Result<Router> {
-    let changes = changes::Changes::start(database.clone(), cache);
+    Dependencies { database, cache, blobs, registry, scoring, operator_key, oidc }: Dependencies,
+) -> Result<(Router, Meter)> {
+    let changes = changes::Changes::start(database.apart(1), cache.clone());
+    let views = database.apart(VIEWS_AT_ONCE);
     let gateway = Gateway {
-        keys: auth::Keys::new(&operator_key, registry.clone(), changes.clone())?,
-        catalogue: catalogue::Catalogue::new(registry.clone(), changes.clone()),
+        credentials: auth::Credentials::new(
+            &operator_key,
+            &oidc,
+            database.clone(),
+            changes.clone(),
+        )?,
+        accounts: accounts::Accounts::start(database.clone(), changes.clone()),
+        rates: rates::Rates::start(cache.clone()),
+        catalogue: catalogue::Catalogue::new(registry.clone(), changes.clone(), cache.clone()),
         changes,
-        log: log::DecisionLog::start(database.clone()),
+        log: log::DecisionLog::start(&database),
         vectors: vector_log::VectorLog::start(database.clone()),
-        summing: summing::Summing::start(database.clone()),
+        summing: summing::Summing::start(views.clone()),
         indexes: Default::default(),
         imports: Semaphore::new(IMPORTS_AT_ONCE),
-        uploads: Default::default(),
-        views: database.apart(VIEWS_AT_ONCE),
+        views,
+        cache,
         database,
         blobs,
         registry,
         scoring,
     };
-    let api = dyad_service::observed(routes::router().with_state(Arc::new(gateway)), "gateway");
-    Ok(api.layer(axum::middleware::from_fn(dashboard::serve)))
+    let meter = Meter(gateway.accounts.clone());
+    let api = dyad_service::observed(routes::router(Arc::new(gateway)), "gateway");
+    Ok((api.layer(axum::middleware::from_fn(dashboard::serve)), meter))
 }

@@ -10,6 +10,8 @@ use tokio::sync::{mpsc, oneshot};
 
 const WAITING_REQUESTS: usize = 1024;
 const GROUP_BYTES: usize = 4 << 20;
+/// Larger requests have a writer of their own, so that they hold up no small one.
+const LARGE_BYTES: usize = 64 << 10;
 
 struct Entry {
     tenant: TenantId,
@@ -18,13 +20,26 @@ struct Entry {
     reply: oneshot::Sender<Result<bool>>,
 }
 
-pub(crate) struct DecisionLog(mpsc::Sender<Entry>);
+impl Entry {
+    fn bytes(&self) -> usize {
+        self.decisions.iter().map(NewDecision::approximate_bytes).sum()
+    }
+}
+
+pub(crate) struct DecisionLog {
+    small: mpsc::Sender<Entry>,
+    large: mpsc::Sender<Entry>,
+}
 
 impl DecisionLog {
-    pub(crate) fn start(database: Database) -> Self {
-        let (sender, receiver) = mpsc::channel(WAITING_REQUESTS);
-        tokio::spawn(Writer { database, partitions: BTreeSet::new() }.run(receiver));
-        Self(sender)
+    pub(crate) fn start(database: &Database) -> Self {
+        let [small, large] = [(); 2].map(|()| {
+            let (sender, receiver) = mpsc::channel(WAITING_REQUESTS);
+            let writer = Writer { database: database.apart(1), partitions: BTreeSet::new() };
+            tokio::spawn(writer.run(receiver));
+            sender
+        });
+        Self { small, large }
     }
 
     /// Returns once the decisions are durable. False means that another request was first to log
@@ -36,7 +51,9 @@ impl DecisionLog {
     ) -> Result<bool> {
         let stopped = || Error::internal(anyhow!("the decision log has stopped"));
         let (reply, logged) = oneshot::channel();
-        self.0.send(Entry { tenant, decisions, reply }).await.map_err(|_| stopped())?;
+        let entry = Entry { tenant, decisions, reply };
+        let writer = if entry.bytes() > LARGE_BYTES { &self.large } else { &self.small };
+        writer.send(entry).await.map_err(|_| stopped())?;
         logged.await.map_err(|_| stopped())?
     }
 }
@@ -48,16 +65,13 @@ struct Writer {
 
 impl Writer {
     async fn run(mut self, mut entries: mpsc::Receiver<Entry>) {
-        let size = |entry: &Entry| {
-            entry.decisions.iter().map(NewDecision::approximate_bytes).sum::<usize>()
-        };
         while let Some(first) = entries.recv().await {
-            let mut bytes = size(&first);
+            let mut bytes = first.bytes();
             let mut group = vec![first];
             while bytes < GROUP_BYTES
                 && let Ok(entry) = entries.try_recv()
             {
-                bytes += size(&entry);
+                bytes += entry.bytes();
                 group.push(entry);
             }
             let logged = self.write(&group).await;

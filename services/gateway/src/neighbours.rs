@@ -110,13 +110,15 @@ impl Gateway {
         tenant: TenantId,
         decision: LoggedDecision,
     ) -> Result<Neighbours> {
-        let Some(name) = decision.environment.and_then(|name| name.try_into().ok()) else {
+        let name = decision.environment.and_then(|name| name.try_into().ok());
+        let Some(name) = name.filter(|_| !decision.state.is_withheld()) else {
             return Ok(Neighbours::default());
         };
         let environment = self.view(tenant, &name).await?.1.id;
         let key = (tenant, environment, self.scoring.call(&GetFeatures {}).await?);
         let index = self.indexes.0.get_with(key, async { Arc::default() }).await;
-        let embed = Embed { texts: vec![beginning(&decision.state)], purpose: Purpose::Decide };
+        let embed =
+            Embed { tenant, texts: vec![beginning(&decision.state)], purpose: Purpose::Decide };
         let wanted = compact(&self.scoring.call(&embed).await?[0].0);
 
         if let Ok(turn) = index.updating.clone().try_lock_owned() {
@@ -177,7 +179,8 @@ impl Gateway {
             drop(tx);
             let (ids, texts): (Vec<_>, _) =
                 states.into_iter().map(|(id, state)| (id, beginning(&state))).unzip();
-            let embedded = self.scoring.call(&Embed { texts, purpose: Purpose::Learn }).await?;
+            let embedded =
+                self.scoring.call(&Embed { tenant, texts, purpose: Purpose::Learn }).await?;
             let embedded = ids.into_iter().zip(embedded.iter().map(|vector| &vector.0));
             let stored = chunk.iter().filter_map(|(id, digest)| Some((*id, stored.get(digest)?)));
             let vectors =

@@ -35,8 +35,8 @@ impl Summing {
         Self { backlogs: Cache::new(COUNTED_ENVIRONMENTS), due }
     }
 
-    pub(crate) fn count(&self, environment: Environment, decisions: usize) {
-        let backlog = self.backlogs.get(&environment).unwrap_or(0) + decisions;
+    pub(crate) fn count(&self, environment: Environment) {
+        let backlog = self.backlogs.get(&environment).unwrap_or(0) + 1;
         self.backlogs.insert(environment, backlog % BACKLOG);
         if backlog >= BACKLOG {
             self.request(environment);

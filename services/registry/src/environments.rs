@@ -136,7 +136,7 @@ pub(crate) async fn numbered(
 }
 
 /// `latest` is 0 for a new environment.
-fn check_expectation(expect: &Expect, latest: i32) -> Result<()> {
+pub(crate) fn check_expectation(expect: &Expect, latest: i32) -> Result<()> {
     let detail = match expect {
         Expect::Exists | Expect::OneOf(_) if latest == 0 => {
             "The environment does not exist yet.".into()

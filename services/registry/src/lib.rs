@@ -1,11 +1,11 @@
-//! The registry: tenants, keys, and environments with their versions and adapters.
+//! The registry: environments with their versions and adapters, and the end of what tenants store.
 
 mod adapters;
+mod deletions;
 mod encoder;
 mod environments;
-mod keys;
 mod migration;
-mod tenants;
+mod tidying;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use dyad_domain::Dependency;
 use dyad_domain::calls::{CheckRegistry, FindServed, Service};
 use dyad_service::rpc::{Client, ScoringOptions, SecretOptions, Server, ServiceSecret};
 use dyad_service::{HostOptions, needs, uses};
-use dyad_store::{Cache, CacheOptions, Database, DatabaseOptions};
+use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions};
 pub use migration::{MigrationOptions, migrate};
 use tokio::sync::Notify;
 
@@ -35,12 +35,15 @@ pub struct Options {
     #[command(flatten)]
     cache: CacheOptions,
     #[command(flatten)]
+    blobs: BlobOptions,
+    #[command(flatten)]
     secret: SecretOptions,
 }
 
 struct Registry {
     database: Database,
     cache: Cache,
+    blobs: Blobs,
     scoring: Client,
     version_added: Notify,
     version_served: Notify,
@@ -52,27 +55,30 @@ pub async fn run(options: Options) -> Result<()> {
     dyad_service::host(options.listen, options.host, async {
         // Without scoring, new versions wait and all else goes on.
         let scoring = uses(options.scoring.client(secret.clone()).await);
-        let cache = uses(options.cache.open()?);
+        let (cache, blobs) = (uses(options.cache.open()?), uses(options.blobs.open()?));
         let database = needs(options.migration.connect(&options.database).await?);
-        Ok(start(database, cache, scoring, secret))
+        Ok(start(database, cache, blobs, scoring, secret))
     })
     .await
 }
 
-/// Starts the background encoder and returns the registry's routes.
-pub fn start(database: Database, cache: Cache, scoring: Client, secret: ServiceSecret) -> Router {
+/// Starts the background tasks and returns the registry's routes.
+pub fn start(
+    database: Database,
+    cache: Cache,
+    blobs: Blobs,
+    scoring: Client,
+    secret: ServiceSecret,
+) -> Router {
     let (version_added, version_served) = Default::default();
-    let registry = Arc::new(Registry { database, cache, scoring, version_added, version_served });
+    let registry =
+        Arc::new(Registry { database, cache, blobs, scoring, version_added, version_served });
     tokio::spawn(encoder::run(registry.clone()));
+    tokio::spawn(tidying::run(registry.clone()));
     Server::new(registry)
         .on(|registry, _: CheckRegistry| async move { registry.database.check().await })
-        .on(tenants::create)
-        .on(keys::find)
-        .on(keys::list)
-        .on(keys::create)
-        .on(keys::revoke)
-        .on(keys::create_link)
-        .on(keys::redeem_link)
+        .on(deletions::tenant)
+        .on(deletions::environment)
         .on(environments::put)
         .on(environments::get)
         .on(environments::list)

@@ -80,7 +80,7 @@ impl ActionVectors<'_> {
             Ok(NewAction { pooling: pooling.clone(), output, window })
         });
         let actions = actions.collect::<Result<_>>()?;
-        self.engine.new_actions.run_eventually(actions).await
+        self.engine.new_actions.run(self.tenant, actions).await
     }
 
     /// A vector for each action's texts. `encoder` is the digest of all else that shapes it.
@@ -144,9 +144,9 @@ impl ActionVectors<'_> {
                 .map(|texts| backbone.sentence.action_windows(texts).map_err(Error::internal))
                 .collect()
         };
-        let actions: Vec<Vec<(Vec<u32>, f32)>> = compute(true, cut).await?;
+        let actions: Vec<Vec<(Vec<u32>, f32)>> = compute(self.tenant, true, cut).await?;
         let windows = actions.iter().flatten().map(|(window, _)| window.clone()).collect();
-        let embedded = self.engine.actions.run_eventually(windows).await?;
+        let embedded = self.engine.actions.run(self.tenant, windows).await?;
 
         let mut embedded = embedded.iter();
         let blended = actions.iter().map(|windows| {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use dyad_domain::TenantId;
 use dyad_domain::calls::Purpose;
 use dyad_model::{
     ActionTokens, Backbone, Matrix, Pooling, Query, Runtime, SentenceEncoder, Tensor, to_matrix,
@@ -12,12 +13,16 @@ use dyad_model::{
 use crate::ModelOptions;
 use crate::lane::{Item, Lane, LaneSettings};
 use crate::reader::{Reader, Reading};
+use crate::room::Room;
 
 /// Leaves the lane about a quarter of a core that `fast` decisions also want.
 const YIELDING: i32 = 5;
 
-/// Work for training takes about a tenth of a core that decisions also want.
-const SPARE_TIME: i32 = 10;
+/// For tenants that have much waiting. It leaves a tenant with little three quarters of the cores.
+const BULK: i32 = 10;
+
+/// Work for training takes a few per cent of a core that decisions also want.
+const SPARE_TIME: i32 = 12;
 
 /// In a batch of products, this many rows count as a token.
 const ROWS_PER_TOKEN: usize = 4_096;
@@ -56,6 +61,8 @@ pub(crate) struct Engine {
     /// About a second of the language model's work, or less.
     pub(crate) quick_reading_tokens: usize,
     short_readings: Lane<Reading>,
+    /// For a tenant with more waiting than [`Self::short_readings`] takes.
+    bulk_readings: Lane<Reading>,
     /// A reading cannot be split, and a long one would hold up every other for many seconds.
     long_readings: Lane<Reading>,
     spare_readings: Lane<Reading>,
@@ -66,7 +73,9 @@ pub(crate) struct Engine {
     long_states: Lane<Vec<u32>>,
     /// Multiplies states by the matrices on libtorch's device. In int8, the caller's thread does.
     pub(crate) products: Option<Lane<Query>>,
-    short_tokens: usize,
+    batch_tokens: usize,
+    pub(crate) language_room: Room,
+    pub(crate) sentence_room: Room,
 }
 
 impl Engine {
@@ -76,12 +85,7 @@ impl Engine {
         options: &ModelOptions,
     ) -> Result<Self> {
         let batch_tokens = if runtime.is_cuda() { 2048 } else { 384 };
-        let settings = |name, niceness| LaneSettings {
-            name,
-            batch_tokens,
-            queue_tokens: options.queue_tokens,
-            niceness,
-        };
+        let settings = |name, niceness| LaneSettings { name, batch_tokens, niceness };
         let sentence_lane = |name, niceness| {
             let backbone = backbone.clone();
             Lane::start(settings(name, niceness), move |windows: &[Vec<u32>], _| {
@@ -101,7 +105,8 @@ impl Engine {
             products: products.transpose()?,
             quick_reading_tokens: if runtime.is_cuda() { usize::MAX } else { 256 },
             short_readings: language_lane("language", YIELDING)?,
-            long_readings: language_lane("language_long", YIELDING)?,
+            bulk_readings: language_lane("language_bulk", BULK)?,
+            long_readings: language_lane("language_long", BULK)?,
             spare_readings: language_lane("language_spare", SPARE_TIME)?,
             spare_states: sentence_lane("spare", SPARE_TIME)?,
             new_actions: Lane::start(settings("new_actions", YIELDING), move |batch, _| {
@@ -110,7 +115,9 @@ impl Engine {
             actions: sentence_lane("actions", YIELDING)?,
             short_states: sentence_lane("short", 0)?,
             long_states: sentence_lane("long", YIELDING)?,
-            short_tokens: batch_tokens,
+            batch_tokens,
+            language_room: Room::new(options.queue_tokens),
+            sentence_room: Room::new(options.queue_tokens),
             reader,
             backbone,
         })
@@ -122,29 +129,41 @@ impl Engine {
         readings: Vec<Reading>,
         purpose: Purpose,
     ) -> dyad_domain::Result<Vec<Vec<f32>>> {
-        if purpose != Purpose::Decide {
-            return self.spare_readings.run_eventually(readings).await;
-        }
-        let short = |reading: &Reading| {
-            let cold = self.reader.cold_tokens(reading.tenant, &reading.prompts[0]);
-            reading.tokens().max(cold) <= self.short_tokens
+        let Some(tenant) = readings.first().map(|first| first.tenant) else {
+            return Ok(Vec::new());
         };
-        let lane =
-            if readings.iter().all(short) { &self.short_readings } else { &self.long_readings };
-        lane.run(readings).await
+        if purpose != Purpose::Decide {
+            return self.spare_readings.run(tenant, readings).await;
+        }
+        let size = |reading: &Reading| {
+            reading.tokens().max(self.reader.cold_tokens(tenant, &reading.prompts[0]))
+        };
+        let tokens = readings.iter().map(size).sum();
+        let place = self.language_room.reserve(tenant, tokens)?;
+        let lane = if place.ahead + tokens <= self.batch_tokens / 3 {
+            &self.short_readings
+        } else if readings.iter().all(|reading| size(reading) <= self.batch_tokens) {
+            &self.bulk_readings
+        } else {
+            &self.long_readings
+        };
+        lane.run(tenant, readings).await
     }
 
     /// The sentence vectors of one request's windows.
     pub(crate) async fn embed_states(
         &self,
+        tenant: TenantId,
         windows: Vec<Vec<u32>>,
         purpose: Purpose,
     ) -> dyad_domain::Result<Vec<Vec<f32>>> {
         if purpose != Purpose::Decide {
-            return self.spare_states.run_eventually(windows).await;
+            return self.spare_states.run(tenant, windows).await;
         }
-        let short = windows.iter().map(Vec::len).sum::<usize>() <= self.short_tokens;
-        if short { &self.short_states } else { &self.long_states }.run(windows).await
+        let tokens = windows.iter().map(Vec::len).sum();
+        let place = self.sentence_room.reserve(tenant, tokens)?;
+        let short = place.ahead + tokens <= self.batch_tokens;
+        if short { &self.short_states } else { &self.long_states }.run(tenant, windows).await
     }
 }
 

@@ -1,18 +1,21 @@
 //! A queue in front of a network, with its own threads.
 //!
-//! A lane packs the waiting requests' items into batches by token budget. Requests take turns, so
-//! a large one does not hold up a small one. Lanes run side by side, and the kernel's scheduler
-//! lets an urgent lane interrupt the others in mid-batch.
+//! A lane packs the waiting requests' items into batches by token budget. The tenant that has had
+//! the fewest tokens goes next, and its requests take turns. Lanes run side by side, and the
+//! kernel's scheduler lets an urgent lane interrupt the others in mid-batch.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, mpsc};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::mpsc;
 use std::time::Instant;
 
 use anyhow::anyhow;
-use dyad_domain::{Error, ErrorKind, Result};
+use dyad_domain::{Error, Result, TenantId};
 use dyad_model::contained;
 use dyad_model::networks::Wanted;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use indexmap::IndexMap;
+use prometheus::IntGauge;
+use tokio::sync::oneshot;
 
 use crate::metrics::METRICS;
 
@@ -24,7 +27,6 @@ pub(crate) trait Item: Send + 'static {
 pub(crate) struct LaneSettings {
     pub(crate) name: &'static str,
     pub(crate) batch_tokens: usize,
-    pub(crate) queue_tokens: u32,
     /// How far its threads' priority is lowered.
     pub(crate) niceness: i32,
 }
@@ -34,13 +36,31 @@ struct Job<I> {
     vectors: Vec<Vec<f32>>,
     reply: oneshot::Sender<Result<Vec<Vec<f32>>>>,
     queued: Instant,
-    _room: OwnedSemaphorePermit,
 }
 
+/// One tenant's jobs.
+struct Queue<I> {
+    jobs: Vec<Job<I>>,
+    /// Tokens, counted on from the least that another tenant had when this one came.
+    served: usize,
+    /// How many of the first jobs have had a turn in this batch.
+    turns: usize,
+}
+
+struct Queues<I>(IndexMap<TenantId, Queue<I>>);
+
 pub(crate) struct Lane<I> {
-    jobs: mpsc::Sender<Job<I>>,
-    room: Arc<Semaphore>,
-    queue_tokens: u32,
+    jobs: mpsc::Sender<(TenantId, Job<I>)>,
+    waiting: IntGauge,
+}
+
+/// Counts tokens as waiting while it lives.
+struct Waiting<'a>(&'a IntGauge, i64);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.sub(self.1);
+    }
 }
 
 impl<I: Item> Lane<I> {
@@ -56,180 +76,116 @@ impl<I: Item> Lane<I> {
             .build()?;
         let (jobs, arrivals) = mpsc::channel();
         pool.spawn(move || work(settings, &arrivals, forward));
-        let room = Arc::new(Semaphore::new(settings.queue_tokens as usize));
-        Ok(Self { jobs, room, queue_tokens: settings.queue_tokens })
+        Ok(Self { jobs, waiting: METRICS.queue_tokens.with_label_values(&[settings.name]) })
     }
 
-    /// Refuses at once when the queue is full.
-    pub(crate) async fn run(&self, items: Vec<I>) -> Result<Vec<Vec<f32>>> {
-        let room = self.room.clone().try_acquire_many_owned(self.room_for(&items));
-        let full = |_| {
-            Error::new(ErrorKind::Overloaded, "Too many requests are waiting. Try again shortly.")
-        };
-        self.submit(items, room.map_err(full)?).await
-    }
-
-    /// Waits for room in the queue.
-    pub(crate) async fn run_eventually(&self, items: Vec<I>) -> Result<Vec<Vec<f32>>> {
-        let room = self.room.clone().acquire_many_owned(self.room_for(&items)).await;
-        self.submit(items, room.map_err(Error::internal)?).await
-    }
-
-    /// No request takes over a quarter of the queue, so any can enter and none shuts others out.
-    fn room_for(&self, items: &[I]) -> u32 {
-        items.iter().map(I::tokens).sum::<usize>().min(self.queue_tokens as usize / 4) as u32
-    }
-
-    async fn submit(&self, items: Vec<I>, room: OwnedSemaphorePermit) -> Result<Vec<Vec<f32>>> {
+    pub(crate) async fn run(&self, tenant: TenantId, items: Vec<I>) -> Result<Vec<Vec<f32>>> {
         if items.is_empty() {
             return Ok(Vec::new());
         }
+        let waiting = Waiting(&self.waiting, items.iter().map(I::tokens).sum::<usize>() as i64);
+        waiting.0.add(waiting.1);
         let stopped = || Error::internal(anyhow!("a lane has stopped"));
         let (reply, vectors) = oneshot::channel();
-        let job = Job {
-            items: items.into(),
-            vectors: Vec::new(),
-            reply,
-            queued: Instant::now(),
-            _room: room,
-        };
-        self.jobs.send(job).map_err(|_| stopped())?;
+        let job = Job { items: items.into(), vectors: Vec::new(), reply, queued: Instant::now() };
+        self.jobs.send((tenant, job)).map_err(|_| stopped())?;
         vectors.await.map_err(|_| stopped())?
     }
 }
 
 fn work<I: Item>(
     settings: LaneSettings,
-    arrivals: &mpsc::Receiver<Job<I>>,
+    arrivals: &mpsc::Receiver<(TenantId, Job<I>)>,
     forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<Vec<f32>>>,
 ) {
     let lane = [settings.name];
-    let mut jobs: Vec<Job<I>> = Vec::new();
+    let mut queues = Queues(IndexMap::new());
     loop {
-        if jobs.is_empty() {
-            let Ok(job) = arrivals.recv() else { return };
-            jobs.push(job);
+        if queues.0.is_empty() {
+            let Ok(first) = arrivals.recv() else { return };
+            queues.extend([first]);
         }
-        jobs.extend(arrivals.try_iter());
-        jobs.retain(|job| !job.reply.is_closed());
-        let (owners, batch) = take_batch(&mut jobs, settings.batch_tokens);
-        let Some(served) = owners.iter().max().map(|last| last + 1) else { continue };
-        for job in jobs[..served].iter().filter(|job| job.vectors.is_empty()) {
-            METRICS
-                .queue_seconds
-                .with_label_values(&lane)
-                .observe(job.queued.elapsed().as_secs_f64());
+        queues.extend(arrivals.try_iter());
+        let (owners, batch) = queues.take_batch(settings.batch_tokens);
+        if batch.is_empty() {
+            continue;
         }
-        METRICS
-            .batch_tokens
-            .with_label_values(&lane)
-            .observe(batch.iter().map(I::tokens).sum::<usize>() as f64);
+        let served = || queues.0.values().flat_map(|queue| queue.jobs.iter().take(queue.turns));
+        for job in served().filter(|job| job.vectors.is_empty()) {
+            let waited = job.queued.elapsed().as_secs_f64();
+            METRICS.queue_seconds.with_label_values(&lane).observe(waited);
+        }
+        let tokens = batch.iter().map(I::tokens).sum::<usize>();
+        METRICS.batch_tokens.with_label_values(&lane).observe(tokens as f64);
 
         let timer = METRICS.batch_seconds.with_label_values(&lane).start_timer();
-        let wanted = || jobs[..served].iter().any(|job| !job.reply.is_closed());
+        let wanted = || served().any(|job| !job.reply.is_closed());
         let outcome = contained(|| forward(&batch, &wanted));
         timer.observe_duration();
-        let failure = outcome.map(|vectors| {
-            owners.iter().zip(vectors).for_each(|(&owner, vector)| jobs[owner].vectors.push(vector))
-        });
-
-        // Those that were served go to the back, behind any that came meanwhile.
-        let served: Vec<_> = jobs.drain(..served).collect();
-        jobs.extend(arrivals.try_iter());
-        for job in served {
-            if failure.is_ok() && !job.items.is_empty() {
-                jobs.push(job);
-            } else {
-                job.reply.send(failure.clone().map(|()| job.vectors)).ok();
+        let outcome = outcome.map(|vectors| {
+            for ((queue, job), vector) in owners.into_iter().zip(vectors) {
+                queues.0[queue].jobs[job].vectors.push(vector);
             }
-        }
+        });
+        queues.end_turns(arrivals.try_iter(), &outcome);
     }
 }
 
-/// Takes an item from each job in turn until the next would not fit. Returns each item's job.
-fn take_batch<I: Item>(jobs: &mut [Job<I>], budget: usize) -> (Vec<usize>, Vec<I>) {
-    let (mut owners, mut batch, mut tokens) = (Vec::new(), Vec::new(), 0);
-    loop {
-        let before = batch.len();
-        for (owner, job) in jobs.iter_mut().enumerate().filter(|(_, job)| !job.items.is_empty()) {
-            let Some(item) =
-                job.items.pop_front_if(|item| batch.is_empty() || tokens + item.tokens() <= budget)
-            else {
-                return (owners, batch);
-            };
-            tokens += item.tokens();
-            owners.push(owner);
+impl<I: Item> Queues<I> {
+    fn extend(&mut self, arrivals: impl IntoIterator<Item = (TenantId, Job<I>)>) {
+        let served = self.0.values().map(|queue| queue.served).min().unwrap_or_default();
+        for (tenant, job) in arrivals {
+            let queue = Queue { jobs: Vec::new(), served, turns: 0 };
+            self.0.entry(tenant).or_insert(queue).jobs.push(job);
+        }
+    }
+
+    /// Takes items until the next would not fit. Returns the places of each one's queue and job.
+    fn take_batch(&mut self, budget: usize) -> (Vec<(usize, usize)>, Vec<I>) {
+        self.0.retain(|_, queue| {
+            queue.jobs.retain(|job| !job.reply.is_closed());
+            !queue.jobs.is_empty()
+        });
+        let order = self.0.values().enumerate().map(|(at, queue)| Reverse((queue.served, at)));
+        let mut order = BinaryHeap::from_iter(order);
+        let (mut owners, mut batch, mut room) = (Vec::new(), Vec::new(), budget);
+        while let Some(Reverse((_, at))) = order.pop() {
+            let Queue { jobs, served, turns } = &mut self.0[at];
+            let has_item = |turn: &usize| !jobs[turn % jobs.len()].items.is_empty();
+            let Some(turn) = (*turns..*turns + jobs.len()).find(has_item) else { continue };
+            let job = turn % jobs.len();
+            let fits = |item: &mut I| batch.is_empty() || item.tokens() <= room;
+            let Some(item) = jobs[job].items.pop_front_if(fits) else { break };
+            (*served, *turns, room) =
+                (*served + item.tokens(), turn + 1, room.saturating_sub(item.tokens()));
+            order.push(Reverse((*served, at)));
+            owners.push((at, job));
             batch.push(item);
         }
-        if batch.len() == before {
-            return (owners, batch);
-        }
+        self.0.values_mut().for_each(|queue| queue.turns = queue.turns.min(queue.jobs.len()));
+        (owners, batch)
+    }
+
+    /// Answers the jobs that are done. The others that were served go behind any that came meanwhile.
+    fn end_turns(
+        &mut self,
+        arrivals: impl Iterator<Item = (TenantId, Job<I>)>,
+        outcome: &Result<()>,
+    ) {
+        self.extend(arrivals);
+        self.0.retain(|_, Queue { jobs, turns, .. }| {
+            let served = Vec::from_iter(jobs.drain(..std::mem::take(turns)));
+            for job in served {
+                if outcome.is_ok() && !job.items.is_empty() {
+                    jobs.push(job);
+                } else {
+                    job.reply.send(outcome.clone().map(|()| job.vectors)).ok();
+                }
+            }
+            !jobs.is_empty()
+        });
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use futures::poll;
-
-    use super::*;
-
-    /// A lane whose test sees each batch, and says when it may finish.
-    fn stepped(queue_tokens: u32) -> (Lane<Vec<u32>>, mpsc::Receiver<Vec<u32>>, mpsc::Sender<()>) {
-        let ((show, batches), (finish, may_finish)) = (mpsc::channel(), mpsc::channel());
-        let settings = LaneSettings { name: "test", batch_tokens: 4, queue_tokens, niceness: 0 };
-        let lane = Lane::start(settings, move |batch: &[Vec<u32>], _| {
-            show.send(batch.concat())?;
-            may_finish.recv()?;
-            assert!(!batch.concat().contains(&0), "a bad batch");
-            Ok(batch.iter().map(|item| vec![item[0] as f32]).collect())
-        });
-        (lane.unwrap(), batches, finish)
-    }
-
-    #[tokio::test]
-    async fn requests_share_batches_and_take_turns() {
-        let (lane, batches, finish) = stepped(100);
-        let mut large = Box::pin(lane.run((1..=4).map(|token| vec![token; 2]).collect()));
-        assert!(poll!(&mut large).is_pending());
-        assert_eq!(batches.recv().unwrap(), [1, 1, 2, 2]);
-
-        let (mut abandoned, mut small) =
-            (Box::pin(lane.run(vec![vec![8]])), Box::pin(lane.run(vec![vec![9]])));
-        assert!(poll!(&mut abandoned).is_pending() && poll!(&mut small).is_pending());
-        drop(abandoned);
-        (0..3).for_each(|_| finish.send(()).unwrap());
-        assert_eq!(batches.iter().take(2).collect::<Vec<_>>(), [vec![9, 3, 3], vec![4, 4]]);
-        assert_eq!(small.await.unwrap(), [[9.0]]);
-        assert_eq!(large.await.unwrap(), [[1.0], [2.0], [3.0], [4.0]]);
-    }
-
-    #[tokio::test]
-    async fn a_batch_that_runs_out_of_memory_is_unavailable_and_the_next_is_served() {
-        let settings = LaneSettings { name: "test", batch_tokens: 4, queue_tokens: 9, niceness: 0 };
-        let lane = Lane::start(settings, |batch: &[Vec<u32>], _| {
-            let values = dyad_model::Tensor::from(1f32).f_repeat([1 << batch[0][0]])?;
-            Ok(vec![dyad_model::to_values(&values)])
-        });
-        let lane = lane.unwrap();
-        assert_eq!(lane.run(vec![vec![58]]).await.unwrap_err().kind, ErrorKind::Unavailable);
-        assert_eq!(lane.run(vec![vec![1]]).await.unwrap(), [[1.0, 1.0]]);
-    }
-
-    #[tokio::test]
-    async fn a_full_queue_refuses_and_a_panic_fails_only_its_batch() {
-        let (lane, _batches, finish) = stepped(16);
-        let mut waiting = [0, 1, 2, 3].map(|token| Box::pin(lane.run(vec![vec![token; 4]])));
-        for request in &mut waiting {
-            assert!(poll!(request).is_pending());
-        }
-        assert_eq!(lane.run(vec![vec![5]]).await.unwrap_err().kind, ErrorKind::Overloaded);
-
-        (0..5).for_each(|_| finish.send(()).unwrap());
-        let outcomes = futures::future::join_all(waiting).await;
-        assert_eq!(
-            outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(),
-            [false, true, true, true]
-        );
-        assert_eq!(lane.run(vec![vec![5]]).await.unwrap(), [[5.0]]);
-    }
-}
+mod tests;

@@ -2,6 +2,7 @@
 
 mod action_vectors;
 mod bounded;
+mod compute;
 mod decide;
 mod engine;
 mod lane;
@@ -9,6 +10,7 @@ mod metrics;
 mod pace;
 mod policies;
 mod reader;
+mod room;
 mod similarity;
 
 use std::net::SocketAddr;
@@ -26,6 +28,7 @@ use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
 use dyad_service::{HostOptions, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
 
+use crate::compute::compute;
 use crate::engine::Engine;
 use crate::policies::{Policies, PolicyKey};
 use crate::reader::Reading;
@@ -44,8 +47,8 @@ pub struct ModelOptions {
     /// Memory for action matrices, in MiB
     #[arg(long, env = "DYAD_ACTION_CACHE_MIB", default_value_t = 2048)]
     action_cache_mib: u32,
-    /// Tokens that may wait for each network before requests are refused with 429
-    #[arg(long, env = "DYAD_QUEUE_TOKENS", default_value_t = 32_768, value_parser = clap::value_parser!(u32).range(4..))]
+    /// Tokens that may wait for each network before requests get 429. A tenant gets half
+    #[arg(long, env = "DYAD_QUEUE_TOKENS", default_value_t = 65_536, value_parser = clap::value_parser!(u32).range(8..))]
     queue_tokens: u32,
     /// For benchmarks of accuracy: keep the language model's outputs in this folder, unbounded
     #[arg(long, hide = true)]
@@ -93,7 +96,10 @@ pub async fn start(
     let owned = options.clone();
     let engine = move || Engine::start(Arc::new(backbone), runtime, &owned);
     let engine = Arc::new(tokio::task::spawn_blocking(engine).await??);
-    let policies = Arc::new(Policies::new(engine.clone(), cache, blobs, options.action_cache_mib));
+    let policies =
+        Arc::new(Policies::new(engine.clone(), cache.clone(), blobs, options.action_cache_mib));
+    let forgetting = policies.clone();
+    tokio::spawn(cache.follow_deletions(move |notice| forgetting.forget(&notice)));
     Ok(Server::new(Arc::new(Scoring { engine, policies }))
         .on(|scoring, _: GetFeatures| async move { Ok(scoring.engine.backbone.features) })
         .on(|scoring, GetProgress { key }| async move { Ok(scoring.policies.progress(key)) })
@@ -129,16 +135,4 @@ async fn untrained(
     }
     let untrained = loaded.policy.to_untrained(&engine.backbone, engine.quick_reading_tokens);
     untrained.ok_or_else(|| Error::invalid("actions", "There are too many actions to train."))
-}
-
-/// Runs `work` on a thread for blocking work if it is `heavy`, and here if that would cost more.
-async fn compute<T: Send + 'static>(
-    heavy: bool,
-    work: impl FnOnce() -> dyad_domain::Result<T> + Send + 'static,
-) -> dyad_domain::Result<T> {
-    if heavy {
-        tokio::task::spawn_blocking(work).await.map_err(dyad_domain::Error::internal)?
-    } else {
-        work()
-    }
 }

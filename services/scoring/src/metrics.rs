@@ -1,8 +1,8 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    HistogramVec, IntCounter, IntCounterVec, exponential_buckets, register_histogram_vec,
-    register_int_counter, register_int_counter_vec,
+    HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, exponential_buckets,
+    register_histogram_vec, register_int_counter, register_int_counter_vec, register_int_gauge_vec,
 };
 
 pub(crate) struct Metrics {
@@ -11,6 +11,8 @@ pub(crate) struct Metrics {
     pub(crate) batch_tokens: HistogramVec,
     pub(crate) batch_seconds: HistogramVec,
     pub(crate) queue_seconds: HistogramVec,
+    pub(crate) queue_tokens: IntGaugeVec,
+    pub(crate) cache_entries: IntGaugeVec,
     cache_lookups: IntCounterVec,
 }
 
@@ -38,6 +40,16 @@ impl Metrics {
                 "dyad_queue_seconds",
                 "Time before a request's first batch",
                 0.0005,
+            )?,
+            queue_tokens: register_int_gauge_vec!(
+                "dyad_queue_tokens",
+                "Tokens of the requests that are waiting or being read",
+                &["lane"]
+            )?,
+            cache_entries: register_int_gauge_vec!(
+                "dyad_cache_entries",
+                "Entries in a cache",
+                &["cache"]
             )?,
             cache_lookups: register_int_counter_vec!(
                 "dyad_cache_lookups_total",

@@ -5,15 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use dyad_domain::calls::DefinitionKey;
+use dyad_domain::calls::{DefinitionKey, Forget};
 use dyad_domain::{AdapterFile, Definition, Digest, Error, ErrorKind, Progress, Result, TenantId};
 use dyad_model::{Adapter, Layout, Matrix, Policy, contained};
 use dyad_store::Blobs;
 use moka::sync::Cache;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::action_vectors::{ActionVectors, InlineVectors, Store};
-use crate::bounded::bounded_cache;
+use crate::bounded::{bounded_cache, drop_where};
 use crate::compute;
 use crate::engine::Engine;
 use crate::metrics::METRICS;
@@ -47,6 +47,7 @@ pub(crate) struct Loaded {
 struct Build {
     progress: Progress,
     outcome: Option<Result<Arc<Loaded>>>,
+    deleted: Arc<Notify>,
 }
 
 pub(crate) struct Policies {
@@ -90,6 +91,22 @@ impl Policies {
         let builds = self.builds();
         let (_, build) = builds.iter().find(|(key, _)| key.definition == definition)?;
         Some(build.borrow().progress)
+    }
+
+    /// Prefixes and inline actions' vectors are not known by definition, so all of the tenant's go.
+    pub(crate) fn forget(&self, notice: &Forget) {
+        for (_, build) in self.builds().iter().filter(|(key, _)| notice.covers(key.definition)) {
+            build.borrow().deleted.notify_one();
+        }
+        drop_where(&self.loaded, |key| notice.covers(key.definition));
+        drop_where(&self.inline_vectors, |(tenant, ..)| *tenant == notice.tenant);
+        self.engine.reader.forget(notice.tenant);
+        self.count_loaded();
+    }
+
+    fn count_loaded(&self) {
+        self.loaded.run_pending_tasks();
+        METRICS.cache_entries.with_label_values(&["actions"]).set(self.loaded.entry_count() as i64);
     }
 
     /// The one of an adapter's files that was trained for this model.
@@ -150,7 +167,9 @@ impl Policies {
         inline: bool,
     ) -> watch::Receiver<Build> {
         let progress = Progress { done: 0, total: definition.actions.len() as u32 };
-        let (report, build) = watch::channel(Build { progress, outcome: None });
+        let deleted = Arc::new(Notify::new());
+        let (report, build) =
+            watch::channel(Build { progress, outcome: None, deleted: deleted.clone() });
         let policies = self.clone();
         tokio::spawn(async move {
             let large = definition.actions.len() > LARGE_BUILD;
@@ -158,10 +177,11 @@ impl Policies {
             let outcome = tokio::select! {
                 assembled = policies.assemble(key, definition, inline, &report) => assembled.map(Arc::new),
                 error = abandoned(&report), if inline => Err(error),
+                () = deleted.notified() => Err(Error::unavailable("The definition", anyhow!("it was deleted"))),
             };
             if let Ok(loaded) = &outcome {
                 policies.loaded.insert(key, loaded.clone());
-                policies.loaded.run_pending_tasks();
+                policies.count_loaded();
             }
             policies.builds().remove(&key);
             report.send_modify(|build| build.outcome = Some(outcome));
@@ -203,13 +223,14 @@ impl Policies {
                 }
                 let tuned =
                     move || Policy::tuned(&backbone, &adapter, &definition, starts, &encoded);
-                return compute(true, || contained(tuned)).await.map(loaded);
+                return compute(tenant, true, || contained(tuned)).await.map(loaded);
             }
         }
 
         let shared = (backbone.clone(), definition.clone());
         let wording =
-            compute(true, move || shared.0.wording(&shared.1).map_err(Error::internal)).await?;
+            compute(tenant, true, move || shared.0.wording(&shared.1).map_err(Error::internal))
+                .await?;
         let alignment = backbone.alignment.as_ref().filter(|_| wording.layout == Layout::Keywords);
         let pooled = match alignment {
             Some(alignment) if alignment.reuses_sentence_vector() => Some(starts.clone()),
@@ -227,7 +248,7 @@ impl Policies {
         };
         let untrained =
             move || Policy::untrained(&backbone, &definition, wording, starts, pooled.as_ref());
-        compute(true, || contained(untrained)).await.map(loaded)
+        compute(tenant, true, || contained(untrained)).await.map(loaded)
     }
 }
 

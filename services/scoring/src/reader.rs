@@ -12,7 +12,7 @@ use dyad_model::{Backbone, Prompt, is_out_of_memory};
 use moka::sync::Cache;
 
 use crate::ModelOptions;
-use crate::bounded::bounded_cache;
+use crate::bounded::{bounded_cache, drop_where};
 use crate::lane::Item;
 use crate::metrics::METRICS;
 use crate::pace::{PASS, Pace, work};
@@ -87,6 +87,10 @@ impl Reader {
             Some(common) => common.get().cloned(),
             None => self.prefixes.get(&(tenant, prompt.prefix_digest)),
         }
+    }
+
+    pub(crate) fn forget(&self, tenant: TenantId) {
+        drop_where(&self.prefixes, |(owner, _)| *owner == tenant);
     }
 
     /// The tokens before the state that are not cached.

@@ -19,7 +19,7 @@ pub(crate) async fn find_alike(
 ) -> Result<Vec<([usize; 2], f32)>> {
     let turn = COMPARING.acquire().await.map_err(Error::internal)?;
     let starts = scoring.policies.starts(call.tenant, &call.definition, TRAINED_ACTIONS).await?;
-    compute(true, move || {
+    compute(call.tenant, true, move || {
         let _turn = turn;
         dyad_model::alike(&starts).map_err(Error::internal)
     })
@@ -28,13 +28,13 @@ pub(crate) async fn find_alike(
 
 pub(crate) async fn embed(
     scoring: Arc<Scoring>,
-    Embed { texts, purpose }: Embed,
+    Embed { tenant, texts, purpose }: Embed,
 ) -> Result<Vec<Floats>> {
     let backbone = scoring.engine.backbone.clone();
-    let windows = compute(true, move || {
+    let windows = compute(tenant, true, move || {
         let windows = texts.iter().map(|text| backbone.sentence.first_window(text, usize::MAX));
         windows.collect::<anyhow::Result<_>>().map_err(Error::internal)
     });
-    let vectors = scoring.engine.embed_states(windows.await?, purpose).await?;
+    let vectors = scoring.engine.embed_states(tenant, windows.await?, purpose).await?;
     Ok(vectors.into_iter().map(Floats).collect())
 }

@@ -153,7 +153,7 @@ impl TenantTx {
     ) -> Result<()> {
         let query = sqlx::query!(
             "INSERT INTO promotions (environment_id, number, adapter_id, previous_id)
-             SELECT id, (SELECT count(*) FROM promotions WHERE environment_id = $1), $2, adapter_id
+             SELECT id, (SELECT coalesce(max(number) + 1, 0) FROM promotions WHERE environment_id = $1), $2, adapter_id
              FROM environments WHERE id = $1 AND adapter_id IS DISTINCT FROM $2",
             environment.0,
             adapter.map(|id| id.0),

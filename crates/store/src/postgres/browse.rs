@@ -25,7 +25,7 @@ pub struct Page<T, Cursor> {
 }
 
 /// The ids that make a page of rows with these sizes, which were fetched with one to spare.
-fn fill(rows: &[(Uuid, i32)], limit: u16) -> Page<Uuid, Uuid> {
+pub(super) fn fill(rows: &[(Uuid, i32)], limit: u16) -> Page<Uuid, Uuid> {
     let mut room = PAGE_BYTES;
     let fitting = rows.iter().take(limit.into()).take_while(|(_, bytes)| {
         room -= bytes;
@@ -99,7 +99,7 @@ impl TenantTx {
         Ok(Page { items, next: next.or(rest).map(DecisionId) })
     }
 
-    /// Imported examples and corrected decisions, in an order that means nothing and does not change.
+    /// Imported examples and corrected decisions that have their text, in an order that means nothing and does not change.
     pub async fn labelled_page(
         &mut self,
         (environment, definition): (EnvironmentId, &Definition),
@@ -108,7 +108,7 @@ impl TenantTx {
     ) -> Result<Page<LabelledState, ObservationId>> {
         let query = sqlx::query!(
             r#"SELECT id, octet_length(state) AS "bytes!" FROM observations
-               WHERE environment_id = $1 AND labelled AND id > $2 ORDER BY id LIMIT $3"#,
+               WHERE environment_id = $1 AND labelled AND state <> 'null' AND id > $2 ORDER BY id LIMIT $3"#,
             environment.0,
             after.map_or(Uuid::nil(), |id| id.0),
             i64::from(limit) + 1,
@@ -156,7 +156,8 @@ impl TenantTx {
         limit: usize,
     ) -> Result<Vec<(ObservationId, Digest)>> {
         let query = sqlx::query!(
-            "SELECT id, state_digest FROM observations WHERE environment_id = $1 AND labelled LIMIT $2",
+            "SELECT id, state_digest FROM observations
+             WHERE environment_id = $1 AND labelled AND state <> 'null' LIMIT $2",
             environment.0,
             limit as i64,
         );

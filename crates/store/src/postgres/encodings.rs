@@ -60,6 +60,12 @@ impl TenantTx {
         Ok(())
     }
 
+    /// Has Redis filled again with all of the tenant's vectors.
+    pub async fn refill(&mut self) -> Result<()> {
+        let query = sqlx::query!("UPDATE encodings SET epoch = '' WHERE epoch IS NOT NULL");
+        query.execute(&mut *self.0).await.map(drop).map_err(failed)
+    }
+
     /// Serves the version.
     pub async fn finish_encoding(&mut self, due: DueEncoding, epoch: &str) -> Result<()> {
         // The environment's row first, as in an edit, so that the two cannot deadlock.

@@ -202,8 +202,8 @@ impl TenantTx {
     ) -> Result<()> {
         let (ids, names): (Vec<_>, Vec<_>) =
             named.into_iter().map(|(id, name)| (id.0, name)).unzip();
-        let query = sqlx::query!(
-            "WITH saved AS (
+        let query = sqlx::query_scalar!(
+            r#"WITH saved AS (
                  INSERT INTO versions (environment_id, version, definition, digest) VALUES ($1, $2, $3, $4)
              ), named AS (
                  INSERT INTO actions (environment_id, named_in_version, id, name)
@@ -212,15 +212,18 @@ impl TenantTx {
              )
              INSERT INTO encodings (environment_id, version, actions_total) VALUES ($1, $2, $7)
              ON CONFLICT (tenant_id, environment_id) DO UPDATE
-             SET version = $2, actions_done = 0, actions_total = $7, epoch = NULL, error = NULL, due_at = now()",
+             SET version = $2, actions_done = 0, actions_total = $7, epoch = NULL, error = NULL, due_at = now()
+             RETURNING $7 - coalesce((SELECT actions_total FROM encodings WHERE environment_id = $1), 0) AS "more!""#,
             environment.0,
             version,
             to_json(definition)?,
             Digest::of(definition).to_string(),
             &ids,
             &names,
-            definition.actions.len() as i32, );
-        query.execute(&mut *self.0).await.map_err(failed)?;
-        self.watch(environment).await
+            definition.actions.len() as i32,
+        );
+        let more = query.fetch_one(&mut *self.0).await.map_err(failed)?;
+        self.watch(environment).await?;
+        self.check_actions(more.into()).await
     }
 }

@@ -53,7 +53,9 @@ impl TenantTx {
         Ok(rows.into_iter().map(|row| (row.external_id, DecisionId(row.decision_id))).collect())
     }
 
+    /// None of them can be deleted until this commits.
     pub async fn decided(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Decided>> {
+        self.lock_log(false).await?;
         let query = sqlx::query!(
             r#"SELECT decisions.id, environment_id, name AS "name?", version FROM decisions
                LEFT JOIN environments ON environments.id = environment_id WHERE decisions.id = ANY($1)"#,
@@ -94,7 +96,7 @@ impl TenantTx {
     pub async fn feedback(&mut self, ids: &[DecisionId]) -> Result<HashMap<DecisionId, Feedback>> {
         // Given a join, the planner may go through all of the environment's observations.
         let query = sqlx::query!(
-            r#"SELECT id, reward, labelled, by_default, updated_at,
+            r#"SELECT id, reward, labelled, by_default, updated_at, settles_at,
                    (SELECT name FROM environments WHERE id = observations.environment_id) AS "name!",
                    (SELECT name FROM actions
                     WHERE environment_id = observations.environment_id AND id = label_id) AS label
@@ -109,6 +111,7 @@ impl TenantTx {
                 reward: row.reward,
                 correct_action: row.labelled.then_some(row.label),
                 by_default: row.by_default,
+                late: !row.by_default && row.settles_at.is_some_and(|end| row.updated_at > end),
                 updated_at: row.updated_at,
             };
             Ok((feedback.decision_id, feedback))
@@ -158,6 +161,7 @@ impl TenantTx {
             environment.0,
             origin,
         );
-        Ok(query.execute(&mut *self.0).await.map_err(failed)?.rows_affected())
+        let deleted = query.execute(&mut *self.0).await.map_err(failed)?.rows_affected();
+        self.note_deletion().await.map(|()| deleted)
     }
 }

@@ -1,10 +1,7 @@
 //! Jobs, as tenants see them.
 
 use chrono::{DateTime, Utc};
-use dyad_domain::limits::WAITING_JOBS;
-use dyad_domain::{
-    AdapterId, Digest, EnvironmentId, Error, ErrorKind, Job, JobId, JobSettings, Result,
-};
+use dyad_domain::{AdapterId, Digest, EnvironmentId, Job, JobId, JobSettings, Result};
 use uuid::Uuid;
 
 use super::{TenantTx, failed, from_json, from_word, stored_name, to_json};
@@ -30,8 +27,8 @@ impl TenantTx {
             JobCause::FollowUp(job, stand_in) => (Some(job.0), stand_in),
             JobCause::NewModel(adapter, features) => (None, Some((adapter, features))),
             JobCause::Requested => {
-                self.check_room_for_job().await?;
                 self.cancel_follow_ups(environment).await?;
+                self.check_room_for_job().await?;
                 (None, None)
             }
         };
@@ -52,17 +49,6 @@ impl TenantTx {
             features.map(String::from),
         );
         query.execute(&mut *self.0).await.map(|_| id).map_err(failed)
-    }
-
-    async fn check_room_for_job(&mut self) -> Result<()> {
-        let query = sqlx::query_scalar!(
-            r#"SELECT count(*) AS "count!" FROM job_queue WHERE NOT follow_up"#
-        );
-        if query.fetch_one(&mut *self.0).await.map_err(failed)? >= WAITING_JOBS {
-            let detail = format!("{WAITING_JOBS} of your jobs are waiting. Wait, or cancel some.");
-            return Err(Error::new(ErrorKind::Overloaded, detail));
-        }
-        Ok(())
     }
 
     /// Does nothing to a job that has ended.

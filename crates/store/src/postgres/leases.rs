@@ -76,6 +76,18 @@ impl Database {
     }
 }
 
+impl TenantTx {
+    /// Call it before they are stored, so that deleting the environment finds them.
+    pub async fn note_blobs(&mut self, lease: Lease, digests: &[Digest]) -> Result<()> {
+        let query = sqlx::query!(
+            "UPDATE jobs SET blobs = blobs || $2 WHERE id = $1 RETURNING id",
+            lease.job.0,
+            &Vec::from_iter(digests.iter().map(Digest::to_string)),
+        );
+        query.fetch_one(&mut *self.0).await.map(drop).map_err(failed)
+    }
+}
+
 /// Each of these answers false, and changes nothing, if the job was cancelled or claimed again.
 impl TenantTx {
     pub async fn renew_lease(

@@ -12,6 +12,7 @@ use serde_json::json;
 use sqlx::PgExecutor;
 
 use super::decisions::DecisionKeys;
+use super::vectors::NewVectors;
 use super::{Database, TenantTx, failed, to_json};
 
 /// A decision to log. Its texts are JSON.
@@ -40,6 +41,8 @@ pub struct NewDecision {
     pub canary: Option<(CanaryId, bool)>,
     /// The reward as given and from 0 to 1, and when it applies.
     pub default_reward: Option<([f64; 2], DateTime<Utc>)>,
+    /// To be committed with it, because no text is kept from which to make them again.
+    pub vectors: Option<NewVectors>,
 }
 
 impl NewDecision {
@@ -47,6 +50,7 @@ impl NewDecision {
         512 + self.state.len()
             + self.metadata.as_deref().map_or(0, str::len)
             + self.question.as_ref().map_or(0, |question| question.bytes)
+            + self.vectors.as_ref().map_or(0, NewVectors::approximate_bytes)
             + 64 * self.decision.probabilities.len()
     }
 }
@@ -72,7 +76,10 @@ impl Database {
             let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
             for ((tenant, decisions), _) in entries.iter().zip(&logged).filter(|(_, open)| **open) {
                 let beside = decisions.iter().filter(|new| {
-                    new.keys.is_some() || new.allowed.is_some() || new.question.is_some()
+                    new.keys.is_some()
+                        || new.allowed.is_some()
+                        || new.question.is_some()
+                        || new.vectors.is_some()
                 });
                 beside.for_each(|new| by_tenant.entry(*tenant).or_default().push(new));
             }
@@ -105,6 +112,11 @@ impl TenantTx {
     /// Stores what the decisions refer to, and returns the ids of those that got their keys.
     async fn prepare(&mut self, decisions: &[&NewDecision]) -> Result<Vec<DecisionId>> {
         self.note_questions(decisions.iter().filter_map(|new| new.question.as_ref())).await?;
+        let vectors =
+            Vec::from_iter(decisions.iter().filter_map(|new| Some((None, new.vectors.as_ref()?))));
+        if !vectors.is_empty() {
+            self.insert_vectors(vectors).await?;
+        }
         let mut sets = BTreeMap::new();
         for (digest, ids) in decisions.iter().filter_map(|new| new.allowed.as_ref()) {
             sets.entry(digest.to_string())

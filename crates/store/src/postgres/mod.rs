@@ -2,11 +2,13 @@
 //! security supplies that, so a query cannot forget to.
 
 pub(crate) mod adapters;
+mod audit;
 pub(crate) mod browse;
 pub(crate) mod canaries;
 mod changes;
 pub(crate) mod connect;
 pub(crate) mod decisions;
+pub(crate) mod deletions;
 pub(crate) mod dump;
 pub(crate) mod encodings;
 mod environments;
@@ -22,22 +24,29 @@ pub(crate) mod observations;
 mod questions;
 mod replies;
 pub(crate) mod review;
+pub(crate) mod sessions;
+mod shares;
 mod tenants;
+pub(crate) mod tidying;
 pub(crate) mod traffic;
 mod upkeep;
+pub(crate) mod usage;
+pub(crate) mod users;
 pub(crate) mod vectors;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dyad_domain::{Dependency, Digest, EnvironmentName, Error, Result, TenantId};
+use dyad_domain::{Dependency, Digest, EnvironmentName, Error, ErrorKind, Result, TenantId};
 use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, PgPool, Postgres};
+use tokio::sync::OwnedSemaphorePermit;
 
 use self::guarded::{Guarded, Tx};
 use self::link::{Link, Pool};
+use self::shares::Shares;
 
 /// No query takes this long, unless its connection is dead.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -48,12 +57,12 @@ const BEGIN: &str =
     "BEGIN; SET LOCAL ROLE dyad_service; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 
 #[derive(Clone)]
-pub struct Database(Arc<Pool>);
+pub struct Database(Arc<Pool>, Shares);
 
 impl Database {
     pub async fn new(pool: PgPool) -> anyhow::Result<Self> {
         let link = Link::watch(pool.connect_options());
-        let database = Self(Pool::new(pool, link));
+        let database = Self::on(pool, link);
         let mut tx = database.begin("").await.context(
             "cannot become the role `dyad_service` (start the registry first, \
              and grant that role to this database user)",
@@ -68,9 +77,14 @@ impl Database {
         Ok(database)
     }
 
+    fn on(pool: PgPool, link: Arc<Link>) -> Self {
+        let shares = Shares::new(pool.options().get_max_connections());
+        Self(Pool::new(pool, link), shares)
+    }
+
     /// The same database through connections of its own, for work that must not hold up the rest.
     pub fn apart(&self, connections: u32) -> Self {
-        Self(Pool::new(link::resized(&self.0.get(PATIENCE).0, connections), self.0.link.clone()))
+        Self::on(link::resized(&self.0.get(PATIENCE).0, connections), self.0.link.clone())
     }
 
     /// `settings` is SQL, so it must never hold a caller's text.
@@ -97,11 +111,12 @@ impl Database {
 
     /// Can add to any tenant's log and vectors, and sees no rows.
     async fn logging(&self) -> Result<TenantTx> {
-        self.begin_within(LOG_PATIENCE, "SET LOCAL dyad.logging = 'on'").await.map(TenantTx)
+        self.begin_within(LOG_PATIENCE, "SET LOCAL dyad.logging = 'on'").await.map(TenantTx::new)
     }
 
     pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
-        Ok(TenantTx(self.begin(&set_tenant(tenant)).await?))
+        let share = self.1.take(tenant).await?;
+        Ok(TenantTx(self.begin(&set_tenant(tenant)).await?, Some(share)))
     }
 }
 
@@ -116,9 +131,16 @@ impl Dependency for Database {
 }
 
 /// A transaction that sees and writes one tenant's rows. Dropping it rolls it back.
-pub struct TenantTx(Tx);
+pub struct TenantTx(
+    Tx,
+    #[expect(dead_code, reason = "held until the transaction ends")] Option<OwnedSemaphorePermit>,
+);
 
 impl TenantTx {
+    fn new(transaction: Tx) -> Self {
+        Self(transaction, None)
+    }
+
     /// Goes on as another tenant, so that several tenants' writes can share one commit.
     async fn switch(mut self, tenant: TenantId) -> Result<Self> {
         sqlx::raw_sql(AssertSqlSafe(set_tenant(tenant)))
@@ -139,6 +161,10 @@ fn set_tenant(tenant: TenantId) -> String {
 
 /// Tells errors that may pass from those that are Dyad's fault.
 fn failed(error: sqlx::Error) -> Error {
+    let orphaned = error.as_database_error().is_some_and(|error| error.is_foreign_key_violation());
+    if orphaned || matches!(error, sqlx::Error::RowNotFound) {
+        return Error::new(ErrorKind::NotFound, "What this is about has just been deleted.");
+    }
     // Lost connection, rolled back, out of resources, shutting down, system error; read-only
     // replica, idle for too long.
     const PASSING_CODES: [&str; 7] = ["08", "40", "53", "57", "58", "25006", "25P03"];

@@ -24,6 +24,8 @@ pub struct Observation {
     pub origin: Origin,
     pub state: Digest,
     pub state_bytes: usize,
+    /// Otherwise only its vectors were kept.
+    pub has_text: bool,
     pub allowed: Option<Digest>,
     /// Dyad's answer, with its probability.
     pub answer: Option<(ActionId, f64)>,
@@ -95,6 +97,7 @@ impl TenantTx {
     ) -> Result<Vec<Observation>> {
         let query = sqlx::query!(
             r#"SELECT id, origin, state_digest, octet_length(state) AS "state_bytes!", allowed_digest,
+                   state <> 'null' AS "has_text!",
                    answer_id, probability, taken_id, propensity, unit_reward, labelled, label_id,
                    created_at, coalesce(settles_at <= $2, true) AS "settled!"
                FROM observations WHERE environment_id = $1 AND updated_at <= $2
@@ -111,6 +114,7 @@ impl TenantTx {
                 origin: from_word(row.origin)?,
                 state: stored_digest(row.state_digest)?,
                 state_bytes: row.state_bytes as usize,
+                has_text: row.has_text,
                 allowed: row.allowed_digest.map(stored_digest).transpose()?,
                 answer: row.answer_id.map(ActionId).zip(row.probability),
                 taken: row.taken_id.map(ActionId),

@@ -2,6 +2,7 @@
 
 use dyad_domain::{DecisionId, EnvironmentId, Result};
 
+use super::browse::fill;
 use super::{TenantTx, failed};
 
 const REVIEWED_DECISIONS: i64 = 10_000;
@@ -28,15 +29,16 @@ impl TenantTx {
     ) -> Result<Vec<DecisionId>> {
         // `OFFSET 0` keeps the planner from reading all observations, or all labels, while its
         // statistics lag behind an import.
-        let query = sqlx::query_scalar!(
-            r#"SELECT id AS "id!" FROM (
+        let query = sqlx::query!(
+            r#"SELECT id AS "id!", bytes AS "bytes!" FROM (
                    SELECT * FROM (
-                       SELECT DISTINCT ON (state_digest) id, state_digest, doubt + coalesce(1 - unit_reward, 0) AS worth
-                       FROM (SELECT id, state_digest, doubt FROM decisions
+                       SELECT DISTINCT ON (state_digest) id, state_digest, bytes, doubt + coalesce(1 - unit_reward, 0) AS worth
+                       FROM (SELECT id, state_digest, doubt, octet_length(state) + octet_length(answer) AS bytes,
+                                 state = 'null' AS withheld FROM decisions
                              WHERE environment_id = $1 AND source = 'live' ORDER BY id DESC LIMIT $2) AS recent
                        LEFT JOIN LATERAL (SELECT unit_reward, by_default FROM observations
                                           WHERE id = recent.id OFFSET 0) AS feedback ON true
-                       WHERE unit_reward IS NULL OR unit_reward < 0.5 OR by_default
+                       WHERE NOT withheld AND (unit_reward IS NULL OR unit_reward < 0.5 OR by_default)
                        ORDER BY state_digest, id DESC
                    ) AS states ORDER BY worth DESC, id DESC OFFSET 0
                ) AS ranked
@@ -49,13 +51,9 @@ impl TenantTx {
             REVIEWED_DECISIONS,
             i64::from(limit),
         );
-        Ok(query
-            .fetch_all(&mut *self.0)
-            .await
-            .map_err(failed)?
-            .into_iter()
-            .map(DecisionId)
-            .collect())
+        let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let page = fill(&Vec::from_iter(rows.iter().map(|row| (row.id, row.bytes))), limit);
+        Ok(page.items.into_iter().map(DecisionId).collect())
     }
 
     /// The most frequent first.

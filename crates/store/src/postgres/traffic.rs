@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use dyad_domain::{ActionId, Counted, DecisionId, EnvironmentId, Result, Step, Traffic};
+use uuid::Uuid;
 
 use super::{TenantTx, failed};
 
@@ -75,6 +76,21 @@ impl TenantTx {
             advance.execute(&mut *self.0).await.map_err(failed)?;
         }
         Ok(Unsummed { newest, behind: settled == DECISIONS_AT_ONCE })
+    }
+
+    /// Sums some of the log if that is needed, and answers whether the sums have reached `decision`.
+    pub(super) async fn sum_traffic_past(
+        &mut self,
+        environment: EnvironmentId,
+        decision: Uuid,
+    ) -> Result<bool> {
+        let query = sqlx::query_scalar!(
+            "SELECT decision_id >= $2 FROM traffic_marks WHERE environment_id = $1",
+            environment.0,
+            decision,
+        );
+        let reached = query.fetch_optional(&mut *self.0).await.map_err(failed)?.flatten();
+        Ok(reached == Some(true) || !self.sum_traffic(environment).await?.behind)
     }
 
     /// Also forgets the steps before `oldest`.

@@ -111,6 +111,7 @@ impl TenantTx {
             reward: row.reward[..].try_into().ok(),
             label: None,
         }));
+        self.lock_log(false).await?;
         self.record_feedback(&given, true).await?;
         let next = rows.get(given.len()).map(|row| row.at);
         let advance = sqlx::query!(

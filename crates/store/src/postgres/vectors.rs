@@ -15,6 +15,12 @@ pub struct NewVectors {
     pub vectors: StateVectors,
 }
 
+impl NewVectors {
+    pub fn approximate_bytes(&self) -> usize {
+        self.vectors.0.iter().map(|(_, vector)| 400 + size_of::<f16>() * vector.0.len()).sum()
+    }
+}
+
 impl Database {
     pub async fn store_vectors(&self, states: &[(TenantId, NewVectors)]) -> Result<()> {
         let mut tx = self.logging().await?;
@@ -30,7 +36,10 @@ impl TenantTx {
     }
 
     /// Each with its tenant, unless that is this transaction's.
-    async fn insert_vectors(&mut self, states: Vec<(Option<Uuid>, &NewVectors)>) -> Result<()> {
+    pub(super) async fn insert_vectors(
+        &mut self,
+        states: Vec<(Option<Uuid>, &NewVectors)>,
+    ) -> Result<()> {
         let mut columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<Vec<u8>>) = Default::default();
         for (tenant, NewVectors { environment, state, vectors }) in states {
             for (block, vector) in &vectors.0 {

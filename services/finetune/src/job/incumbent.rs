@@ -126,6 +126,10 @@ async fn ask(
     let asked = Question { allowed: asked[0].allowed(), ..question(&asked, effort, purpose) };
     for (&index, scored) in page.iter().zip(asker.ask(asked).await?) {
         let (action, reliable) = (scored.top[0].0, !scored.incomplete);
+        // The untrained model also goes by a state's words, so without them only the log can tell.
+        let exact = rows[index].has_text || reliable && asker.adapter.is_some();
+        let logged = rows[index].best_answer().filter(|_| !exact);
+        let (action, reliable) = (logged.unwrap_or(action), reliable || logged.is_some());
         answers[index] = Some(Answer { action, abstains: scored.abstain, reliable });
     }
     Ok(())

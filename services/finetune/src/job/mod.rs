@@ -84,11 +84,18 @@ impl Job<'_> {
     }
 
     async fn run(&self) -> Result<Ending> {
-        let (mut rows, skipped) = self.load().await?;
+        let (mut rows, observed) = self.load().await?;
         let untrained = Asker::new(self.service, &self.scope, Vec::new()).await?;
         if !self.encode(&untrained, &mut rows).await? {
             return Ok(Ending::Unfinished);
         }
+        if !rows.iter().any(|row| row.id().is_some() && row.signal.action().is_some()) {
+            let detail = "No feedback or example is about one of the environment's present actions, \
+                          of a kind that the objective learns from, and with its text or a vector \
+                          for this model.";
+            return Err(Error::new(ErrorKind::Invalid, detail));
+        }
+        let skipped = observed.saturating_sub(rows.iter().filter_map(Row::id).count());
         let all_read = !self.lease.settings.language || self.read(&untrained, &mut rows).await?;
         if !all_read && self.lease.follow_up {
             return Ok(Ending::Unfinished);
@@ -97,21 +104,15 @@ impl Job<'_> {
         self.publish(product, untrained.blocks[0], !all_read).await
     }
 
-    /// Also counts the observations that were left out.
+    /// Also counts the observations, with those that were left out.
     async fn load(&self) -> Result<(Vec<Row>, usize)> {
         let actions = self.scope.definition.actions.len();
         check_size("actions", actions, TRAINED_ACTIONS, "entries to train")?;
         let mut tx = self.transaction().await?;
         let rows =
             load::rows(&mut tx, &self.scope, self.until, self.lease.settings.objective).await?;
-        if !rows.iter().any(|row| row.id().is_some() && row.signal.action().is_some()) {
-            let detail = "No feedback or example is about one of the environment's present actions, \
-                          and of a kind that the objective learns from.";
-            return Err(Error::new(ErrorKind::Invalid, detail));
-        }
         let all = tx.count_observations(self.scope.environment, Default::default()).await?;
-        let used = rows.iter().filter_map(Row::id).count();
-        Ok((rows, ((all.labels + all.rewards) as usize).saturating_sub(used)))
+        Ok((rows, (all.labels + all.rewards) as usize))
     }
 
     async fn learn(

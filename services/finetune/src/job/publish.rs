@@ -25,6 +25,13 @@ impl Job<'_> {
         let (lease, service) = (self.lease, self.service);
         let (environment, settings) = (lease.environment, lease.settings);
         self.monitor.report(Stage::Publishing, 0, 1);
+        let mut tx = self.transaction().await?;
+        tx.note_blobs(
+            lease,
+            &[&product.adapter, &product.held_out].map(|file| Digest::of_bytes(file)),
+        )
+        .await?;
+        tx.commit().await?;
         let digest = service.blobs.put(lease.tenant, product.adapter).await?;
         let held_out = service.blobs.put(lease.tenant, product.held_out).await?;
         let file = AdapterFile { id: AdapterId::generate(), digest, features };

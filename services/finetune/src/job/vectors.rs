@@ -47,16 +47,16 @@ pub(super) fn question<'a>(rows: &[&'a Row], effort: Effort, purpose: Purpose) -
     Question { states, allowed: None, effort, purpose }
 }
 
-/// One row for each state that `lacks` something. A state's rows are next to each other.
+/// One row for each state that `lacks` something, and can get it. A state's rows are next to each other.
 fn distinct(rows: &[Row], lacks: impl Fn(&Row) -> bool) -> Vec<&Row> {
-    let mut missing: Vec<_> = rows.iter().filter(|row| lacks(row)).collect();
+    let mut missing: Vec<_> = rows.iter().filter(|row| row.has_text && lacks(row)).collect();
     missing.dedup_by_key(|row| row.state);
     missing
 }
 
 impl Job<'_> {
-    /// Answers whether it got to the end.
-    pub(super) async fn encode(&self, asker: &Asker<'_>, rows: &mut [Row]) -> Result<bool> {
+    /// Drops the rows that have neither a text nor a vector. Answers whether it got to the end.
+    pub(super) async fn encode(&self, asker: &Asker<'_>, rows: &mut Vec<Row>) -> Result<bool> {
         let lacks = |row: &Row| row.sentence.is_empty();
         let keep = |row: &mut Row, vector| row.sentence = vector;
         self.fetch(rows, asker.blocks[0], usize::MAX, lacks, keep).await?;
@@ -71,6 +71,7 @@ impl Job<'_> {
             done += page.len();
         }
         self.fetch(rows, asker.blocks[0], usize::MAX, lacks, keep).await?;
+        rows.retain(|row| row.has_text || !lacks(row));
         if rows.iter().any(lacks) { Err(changed("The store of vectors")) } else { Ok(true) }
     }
 

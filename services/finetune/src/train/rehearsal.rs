@@ -51,6 +51,7 @@ fn rows(random: &mut StdRng, width: usize) -> Vec<Row> {
     });
     let row = |at: usize| Row {
         text: Text::Given(String::new()),
+        has_text: false,
         state: Digest::of(&at),
         state_bytes: 0,
         signal: match at % 3 {

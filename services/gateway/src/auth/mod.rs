@@ -1,115 +1,175 @@
-//! A handler gets a tenant's id only from an extractor here, so it cannot skip the check.
+//! A handler gets a tenant's id only from an extractor here, so it cannot skip the checks. Each
+//! names the scope that it needs, and puts the request under the tenant's limits.
 
+mod credentials;
+mod oidc;
+pub(crate) mod passwords;
 mod session;
+mod sign_in;
 
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
-use axum::http::header::AUTHORIZATION;
+use anyhow::anyhow;
+use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
-use dyad_domain::calls::FindKey;
-use dyad_domain::{Digest, Error, ErrorKind, KeyHolder, Result, TenantId, hash_key};
+pub(crate) use credentials::{Credentials, Member};
+use dyad_domain::{Actor, EnvironmentName, Error, ErrorKind, Holder, Result, Scope, TenantId};
 use dyad_service::Problem;
-use dyad_service::rpc::Client;
-use secrecy::SecretString;
-pub(crate) use session::{Browser, Session, Sessions};
+pub use oidc::OidcOptions;
+pub(crate) use session::{Browser, Session};
+pub use sign_in::SignInLink;
 
-use crate::Gateway;
-use crate::changes::{Answers, Changes};
+use crate::admission::{Attendance, Pass};
+use crate::{Gateway, audit};
 
-/// The caller holds one of this tenant's API keys, or signed in with one.
-pub(crate) struct Tenant(pub(crate) TenantId);
+pub(crate) const DECIDE: u8 = Scope::Decide as u8;
+pub(crate) const FEEDBACK: u8 = Scope::Feedback as u8;
+pub(crate) const READ: u8 = Scope::Read as u8;
+pub(crate) const WRITE: u8 = Scope::Write as u8;
+pub(crate) const ADMIN: u8 = Scope::Admin as u8;
+/// Any credential of a tenant's will do.
+pub(crate) const ANY: u8 = u8::MAX;
+
+/// The caller has the scope. A key for one environment passes only if the path names that.
+pub(crate) struct Tenant<const SCOPE: u8>(pub(crate) TenantId);
+
+/// The caller has the scope, and the handler must keep to the [`Reach`].
+pub(crate) struct Within<const SCOPE: u8>(pub(crate) TenantId, pub(crate) Reach);
 
 /// The same, with the credential.
-pub(crate) struct Member {
-    pub(crate) holder: KeyHolder,
-    pub(crate) key_hash: Digest,
-    pub(crate) session: Option<Session>,
-}
+pub(crate) struct Signed<const SCOPE: u8>(pub(crate) Member);
 
 /// The caller holds the operator key.
 pub(crate) struct Operator;
 
-enum Caller {
-    Operator,
-    Member(Member),
+/// The same, on a route whose `{id}` is this tenant's.
+pub(crate) struct OperatorOf(pub(crate) TenantId);
+
+/// The only environment that the caller may touch, if it is held to one.
+pub(crate) struct Reach(pub(crate) Option<EnvironmentName>);
+
+impl Reach {
+    /// `None` stands for an inline question.
+    pub(crate) fn includes(&self, environment: Option<&str>) -> bool {
+        self.0.as_ref().is_none_or(|own| environment == Some(own.as_str()))
+    }
+
+    pub(crate) fn check(&self, environment: Option<&str>) -> Result<()> {
+        match &self.0 {
+            Some(own) if !self.includes(environment) => {
+                Err(forbidden(format!("This key is only for the environment `{own}`.")))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-pub(crate) struct Keys {
-    operator: Digest,
-    holders: Answers<Digest, KeyHolder>,
-    registry: Client,
-    pub(crate) sessions: Sessions,
-}
-
-pub(crate) fn unauthenticated(detail: &str) -> Error {
+pub(crate) fn unauthenticated(detail: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unauthenticated, detail).at("Authorization")
 }
 
-impl Keys {
-    pub(crate) fn new(
-        operator_key: &SecretString,
-        registry: Client,
-        changes: Arc<Changes>,
-    ) -> anyhow::Result<Self> {
-        let holders = Answers::new(changes);
-        let sessions = Sessions::new(operator_key)?;
-        Ok(Self { operator: hash_key(operator_key), holders, registry, sessions })
-    }
+pub(crate) fn forbidden(detail: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Forbidden, detail).at("Authorization")
+}
 
-    pub(crate) async fn holder(&self, key_hash: Digest) -> Result<KeyHolder> {
-        let lookup = || async {
-            let found = self.registry.call(&FindKey { key_hash }).await?;
-            found.ok_or_else(|| unauthenticated("This key is not known, or was revoked."))
-        };
-        self.holders.get(key_hash, |holder| holder.tenant, lookup).await
-    }
+pub(crate) fn operator() -> Actor {
+    Actor { id: "operator".into(), name: "Operator".into() }
+}
 
-    async fn identify(&self, request: &Parts) -> Result<Caller> {
-        let header = request.headers.get(AUTHORIZATION);
-        let bearer = header
-            .and_then(|value| value.to_str().ok()?.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, credential)| credential.trim());
-        let (key_hash, session) = match bearer {
-            Some(key) => (hash_key(&key.into()), None),
-            None => {
-                let missing = "Send your key in the header `Authorization: Bearer <key>`.";
-                let session = self.sessions.of(request)?.ok_or_else(|| unauthenticated(missing))?;
-                (session.key_hash, Some(session))
+pub(crate) fn attendance(request: &Parts) -> Result<Arc<Attendance>> {
+    let attendance = request.extensions.get().cloned();
+    attendance.ok_or_else(|| Error::internal(anyhow!("a route is outside the admission layer")))
+}
+
+async fn parameter(request: &mut Parts, wanted: &str) -> Option<String> {
+    let parameters = RawPathParams::from_request_parts(request, &()).await.ok()?;
+    parameters.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.into())
+}
+
+fn check_scope(holder: &Holder, scope: Scope) -> Result<()> {
+    if holder.scopes().contains(&scope) {
+        return Ok(());
+    }
+    let name = scope.as_str();
+    Err(forbidden(match (holder, scope) {
+        (Holder::Key(_), _) => format!("This needs a key with the scope `{name}`."),
+        (_, Scope::Admin) => format!("This needs the scope `{name}`, which only an owner has."),
+        _ => format!("This needs the scope `{name}`, which a viewer lacks. Ask an owner."),
+    }))
+}
+
+impl Gateway {
+    /// `by_path`: the path must name the environment of a key that is held to one.
+    async fn authorise(&self, request: &mut Parts, scope: u8, by_path: bool) -> Result<Member> {
+        let member = self.credentials.identify(request).await?;
+        let member = member.ok_or_else(|| {
+            forbidden("This route takes a tenant's API key, not the operator key.")
+        })?;
+        let (tenant, holder) = (member.credential.tenant, &member.credential.holder);
+        let account = self.accounts.of(tenant).await.map_err(|error| match error.kind {
+            ErrorKind::NotFound => unauthenticated("The credential's tenant does not exist."),
+            _ => error,
+        })?;
+        let (scope, attendance) =
+            (Scope::ALL.get(usize::from(scope)).copied(), attendance(request)?);
+        scope.map(|scope| check_scope(holder, scope)).transpose()?;
+        if let Some(own) = holder.environment() {
+            let named = parameter(request, "name").await;
+            if by_path || named.is_some() {
+                Reach(Some(own.clone())).check(named.as_deref())?;
             }
-        };
-        if key_hash == self.operator {
-            return Ok(Caller::Operator);
         }
-        Ok(Caller::Member(Member { holder: self.holder(key_hash).await?, key_hash, session }))
+        let pass = attendance
+            .pass
+            .get_or_init(|| Pass::new(account, self.rates.clone(), scope, &request.method));
+        pass.admit().await?;
+        let changes =
+            matches!(scope, Some(Scope::Write | Scope::Admin)) && !request.method.is_safe();
+        if changes || audit::is_export(request) {
+            self.begin_audit(request, tenant, holder.actor()).await?;
+        }
+        Ok(member)
+    }
+
+    async fn begin_audit(&self, request: &Parts, tenant: TenantId, actor: Actor) -> Result<()> {
+        let entry = audit::entry_for(actor, request);
+        self.audit(tenant, &entry).await?;
+        attendance(request)?.audited.get_or_init(|| (tenant, entry));
+        Ok(())
     }
 }
 
-impl FromRequestParts<Arc<Gateway>> for Member {
+impl<const SCOPE: u8> FromRequestParts<Arc<Gateway>> for Tenant<SCOPE> {
     type Rejection = Problem;
 
     async fn from_request_parts(
         request: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Problem> {
-        match gateway.keys.identify(request).await? {
-            Caller::Member(member) => Ok(member),
-            Caller::Operator => {
-                Err(forbidden("This route takes a tenant's API key, not the operator key."))
-            }
-        }
+        Ok(Self(gateway.authorise(request, SCOPE, true).await?.credential.tenant))
     }
 }
 
-impl FromRequestParts<Arc<Gateway>> for Tenant {
+impl<const SCOPE: u8> FromRequestParts<Arc<Gateway>> for Signed<SCOPE> {
     type Rejection = Problem;
 
     async fn from_request_parts(
         request: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Problem> {
-        Ok(Self(Member::from_request_parts(request, gateway).await?.holder.tenant))
+        Ok(Self(gateway.authorise(request, SCOPE, false).await?))
+    }
+}
+
+impl<const SCOPE: u8> FromRequestParts<Arc<Gateway>> for Within<SCOPE> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Problem> {
+        let credential = gateway.authorise(request, SCOPE, false).await?.credential;
+        Ok(Self(credential.tenant, Reach(credential.holder.environment().cloned())))
     }
 }
 
@@ -120,15 +180,28 @@ impl FromRequestParts<Arc<Gateway>> for Operator {
         request: &mut Parts,
         gateway: &Arc<Gateway>,
     ) -> Result<Self, Problem> {
-        match gateway.keys.identify(request).await? {
-            Caller::Operator => Ok(Self),
-            Caller::Member(_) => {
-                Err(forbidden("This route takes the operator key, not a tenant's API key."))
+        match gateway.credentials.identify(request).await? {
+            None => Ok(Self),
+            Some(_) => {
+                Err(forbidden("This route takes the operator key, not a tenant's API key.").into())
             }
         }
     }
 }
 
-fn forbidden(detail: &str) -> Problem {
-    Error::new(ErrorKind::Forbidden, detail).at("Authorization").into()
+impl FromRequestParts<Arc<Gateway>> for OperatorOf {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        gateway: &Arc<Gateway>,
+    ) -> Result<Self, Problem> {
+        Operator::from_request_parts(request, gateway).await?;
+        let tenant = parameter(request, "id").await.and_then(|id| id.parse().ok());
+        let tenant = tenant.ok_or_else(|| Error::missing("tenant"))?;
+        if !request.method.is_safe() {
+            gateway.begin_audit(request, tenant, operator()).await?;
+        }
+        Ok(Self(tenant))
+    }
 }

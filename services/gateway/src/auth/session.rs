@@ -1,4 +1,4 @@
-//! The dashboard's sessions: short-lived JWTs in a cookie, each standing for the key that began it.
+//! The dashboard's sessions: short-lived JWTs in a cookie, each naming a row that can be ended.
 
 use axum::extract::FromRequestParts;
 use axum::http::HeaderName;
@@ -6,7 +6,7 @@ use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
 use axum::http::request::Parts;
 use chrono::{DateTime, TimeDelta, Utc};
 use cookie::{Cookie, SameSite};
-use dyad_domain::{Digest, Error, ErrorKind, Result};
+use dyad_domain::{Digest, Error, ErrorKind, Result, generate_key, hash_key};
 use dyad_service::Problem;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use secrecy::{ExposeSecret, SecretString};
@@ -21,7 +21,7 @@ const RENEWABLE: TimeDelta = TimeDelta::hours(12);
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Session {
     #[serde(rename = "sub")]
-    pub(crate) key_hash: Digest,
+    pub(crate) hash: Digest,
     #[serde(rename = "auth_time", with = "chrono::serde::ts_seconds")]
     began: DateTime<Utc>,
     #[serde(rename = "exp", with = "chrono::serde::ts_seconds")]
@@ -29,12 +29,17 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn begin(key_hash: Digest) -> Self {
-        Self { key_hash, began: Utc::now(), expires: Utc::now() + LIFETIME }
+    pub(crate) fn begin() -> Self {
+        Self { hash: hash_key(&generate_key()), began: Utc::now(), expires: Utc::now() + LIFETIME }
+    }
+
+    /// After this it cannot be renewed.
+    pub(crate) fn end(&self) -> DateTime<Utc> {
+        self.began + RENEWABLE
     }
 
     pub(crate) fn renewed(self) -> Self {
-        Self { expires: (Utc::now() + LIFETIME).min(self.began + RENEWABLE), ..self }
+        Self { expires: (Utc::now() + LIFETIME).min(self.end()), ..self }
     }
 }
 
@@ -67,7 +72,7 @@ impl Sessions {
     }
 
     /// The session in the request's cookie, if it has one.
-    pub(super) fn of(&self, request: &Parts) -> Result<Option<Session>> {
+    pub(crate) fn of(&self, request: &Parts) -> Result<Option<Session>> {
         // Other programs on this host may set cookies that are not ASCII.
         let headers = request.headers.get_all(COOKIE).iter();
         let mut cookies = headers.flat_map(|header| {
@@ -127,9 +132,9 @@ mod tests {
     #[test]
     fn a_session_ends_and_cannot_be_renewed_for_ever() {
         let [sessions, others] = ["own", "other"].map(|key| Sessions::new(&key.into()).unwrap());
-        let fresh = Session::begin(Digest::of("key"));
+        let fresh = Session::begin();
         let token = sessions.sign(&fresh).unwrap();
-        assert_eq!(sessions.verify(&token).unwrap().key_hash, fresh.key_hash);
+        assert_eq!(sessions.verify(&token).unwrap().hash, fresh.hash);
         assert!(others.verify(&token).is_err());
 
         let old = Session { began: fresh.began - RENEWABLE - TimeDelta::seconds(2), ..fresh };

@@ -9,16 +9,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use dyad_domain::calls::{Purpose, Score, Scores, Scoresheet, StateText};
-use dyad_domain::{Decision, Digest, Error, ErrorKind, Result, Source, TenantId};
-use dyad_store::{DecisionKeys, NewVectors};
+use dyad_domain::{Decision, Digest, Error, ErrorKind, Profile, Result, Source, TenantId};
+use dyad_store::{DecisionKeys, NewDecision, NewVectors};
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use request::{Item, Question, Request};
 use target::Target;
 
 use crate::Gateway;
+use crate::accounts::Account;
+use crate::rates::Rate;
 
 const ATTEMPTS: usize = 4;
 const LOOKUPS_AT_ONCE: usize = 4;
+/// With its action's name, on its way from scoring to the answer.
+const PROBABILITY_BYTES: usize = 200;
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
@@ -30,6 +34,8 @@ pub(crate) struct Outcome {
 struct Deciding<'a> {
     gateway: &'a Gateway,
     tenant: TenantId,
+    profile: &'a Profile,
+    account: &'a Arc<Account>,
     request: &'a Request,
     began: Instant,
     /// One for each question.
@@ -64,6 +70,7 @@ fn arms(fresh: &[Fresh]) -> impl Iterator<Item = &[Fresh]> {
 impl Gateway {
     pub(crate) async fn decide(&self, tenant: TenantId, request: &Request) -> Result<Outcome> {
         let began = Instant::now();
+        let (profile, account) = &self.accounts.of(tenant).await?;
         for _ in 0..ATTEMPTS {
             let questions = request.questions.iter();
             let lookups = Vec::from_iter(
@@ -72,8 +79,17 @@ impl Gateway {
             );
             let lookups = futures::stream::iter(lookups).buffered(LOOKUPS_AT_ONCE);
             let (targets, (texts, metadata)) = (lookups.try_collect().await?, request.check()?);
-            let deciding =
-                Deciding { gateway: self, tenant, request, began, targets, texts, metadata };
+            let deciding = Deciding {
+                gateway: self,
+                tenant,
+                profile,
+                account,
+                request,
+                began,
+                targets,
+                texts,
+                metadata,
+            };
             if let Some(outcome) = deciding.attempt().await? {
                 return Ok(outcome);
             }
@@ -97,6 +113,11 @@ impl Deciding<'_> {
             return Ok(outcome(answers, 0));
         }
         self.targets.iter_mut().try_for_each(|target| target.narrow(request))?;
+        // A small request can have a large answer and many rows of the log.
+        let held = self.account.hold();
+        let state_bytes = |fresh: &Fresh| request.items[fresh.item].state.0.as_str().len();
+        let listed = |fresh: &Fresh| self.targets[fresh.question].top_k(request);
+        held.add(fresh.iter().map(|own| state_bytes(own) + PROBABILITY_BYTES * listed(own)).sum())?;
 
         let Scoresheet { questions, tokens } = match self.score(&fresh).await {
             // An adapter on trial must not fail a request that the incumbent can answer.
@@ -110,26 +131,47 @@ impl Deciding<'_> {
         let (mut records, mut kept) = (Vec::new(), Vec::new());
         for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
             for (fresh, mut scored) in arm.iter().zip(states) {
-                let (target, state) = (&self.targets[fresh.question], fresh.digest);
-                if request.source == Source::Live && target.inline.is_none() {
-                    let vectors = std::mem::take(&mut scored.vectors);
-                    kept.push(NewVectors {
-                        environment: target.served.environment,
-                        state,
-                        vectors,
-                    });
+                let environment = self.targets[fresh.question].served.environment;
+                let vectors = std::mem::take(&mut scored.vectors);
+                let vectors = NewVectors { environment, state: fresh.digest, vectors };
+                let (decision, mut record) = self.conclude(fresh, scored, features, adapter);
+                if !self.profile.settings.store_text {
+                    record.vectors = Some(vectors);
+                } else if !vectors.vectors.0.is_empty() {
+                    kept.push(vectors);
                 }
-                let (decision, record) = self.conclude(fresh, scored, features, adapter);
                 answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
                 records.push(record);
             }
         }
-        let logged = gateway.log.append(self.tenant, records).await?;
-        for run in kept.chunk_by(|a, b| a.environment == b.environment) {
-            gateway.summing.count((self.tenant, run[0].environment), run.len());
-        }
-        kept.into_iter().for_each(|vectors| gateway.vectors.offer(self.tenant, vectors));
+        let (rate, cost) = Rate::tokens(self.profile, tokens);
+        gateway.rates.charge(rate, cost);
+        let logged = self.store(records, kept, tokens).await?;
         Ok(outcome(answers, tokens).filter(|_| logged))
+    }
+
+    /// Answers whether the decisions were logged.
+    async fn store(
+        &self,
+        records: Vec<NewDecision>,
+        kept: Vec<NewVectors>,
+        tokens: usize,
+    ) -> Result<bool> {
+        let (gateway, count) = (self.gateway, records.len());
+        let bytes = records.iter().map(NewDecision::approximate_bytes).sum::<usize>()
+            + kept.iter().map(NewVectors::approximate_bytes).sum::<usize>();
+        let named = records.iter().filter(|new| new.question.is_none());
+        named.for_each(|new| gateway.summing.count((self.tenant, new.environment)));
+        if !gateway.log.append(self.tenant, records).await? {
+            return Ok(false);
+        }
+        self.account.count(|used| {
+            used.counts.decisions += count as i64;
+            used.counts.tokens += tokens as i64;
+            used.bytes += bytes as i64;
+        });
+        kept.into_iter().for_each(|vectors| gateway.vectors.offer(self.tenant, vectors));
+        Ok(true)
     }
 
     /// In the order of their arms.
@@ -155,7 +197,9 @@ impl Deciding<'_> {
     }
 
     async fn score(&self, fresh: &[Fresh]) -> Result<Scoresheet> {
-        let question = |arm: &[Fresh]| self.targets[arm[0].question].question(self.request, arm);
+        let has_text = self.profile.settings.store_text;
+        let question =
+            |arm: &[Fresh]| self.targets[arm[0].question].question(self.request, arm, has_text);
         let call = Score {
             tenant: self.tenant,
             purpose: Purpose::Decide,

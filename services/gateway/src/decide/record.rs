@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dyad_domain::calls::{CHOSEN, Scored};
-use dyad_domain::{AdapterId, Decision, DecisionId, Definition, Digest, Draw, Source};
+use dyad_domain::{AdapterId, Decision, DecisionId, Definition, Digest, Draw, Source, State};
 use dyad_store::NewDecision;
 
 use super::{Deciding, Fresh};
@@ -64,6 +64,7 @@ impl Deciding<'_> {
             });
         let suspicious = scored.abstain || fresh.incumbent.is_some_and(|other| other != best);
         let canary = target.served.canary.as_ref().filter(|_| !draw.explored);
+        let state = self.request.items[fresh.item].state.0.as_str();
         let record = NewDecision {
             decision: logged,
             environment: target.served.environment,
@@ -72,7 +73,7 @@ impl Deciding<'_> {
             allowed: target.allowed_ids.clone(),
             action: actions[draw.position].id,
             propensity: draw.propensity,
-            state: self.request.items[fresh.item].state.0.as_str().into(),
+            state: if self.profile.settings.store_text { state } else { State::WITHHELD }.into(),
             metadata: self.metadata.clone(),
             keys: fresh.keys.clone(),
             source: self.request.source,
@@ -84,6 +85,7 @@ impl Deciding<'_> {
             incumbent: fresh.incumbent.map(|position| actions[position].id),
             canary: canary.map(|canary| canary.id).zip(fresh.by_canary),
             default_reward,
+            vectors: None,
         };
         (decision, record)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dyad_domain::calls::{self, Served};
 use dyad_domain::limits::{LISTED_PROBABILITIES, check_size};
-use dyad_domain::{ActionId, DecisionId, Digest, Error, Inline, Kind, Result, TenantId};
+use dyad_domain::{ActionId, DecisionId, Digest, Error, Inline, Kind, Result, Source, TenantId};
 
 use super::{Fresh, Question, Request};
 use crate::catalogue::{Catalogue, IndexedDefinition};
@@ -59,14 +59,19 @@ impl Target {
         check_size("top_k", listed, LISTED_PROBABILITIES, "probabilities over the batch")
     }
 
-    fn top_k(&self, request: &Request) -> usize {
+    pub(super) fn top_k(&self, request: &Request) -> usize {
         let count = self.allowed.as_ref().map_or(self.indexed.definition.actions.len(), Vec::len);
         let usual = if count > LIST_ALL_UP_TO { LISTED_OF_MANY } else { count };
         request.top_k.unwrap_or(usual).min(count)
     }
 
     /// The states of `arm` all go to the canary, or none does.
-    pub(super) fn question(&self, request: &Request, arm: &[Fresh]) -> calls::Question {
+    pub(super) fn question(
+        &self,
+        request: &Request,
+        arm: &[Fresh],
+        has_text: bool,
+    ) -> calls::Question {
         let canary = self.served.canary.as_ref().filter(|_| arm[0].is_tried());
         calls::Question {
             digest: self.served.digest,
@@ -77,6 +82,8 @@ impl Target {
             allowed: self.allowed.clone(),
             top_k: self.top_k(request),
             several: request.several,
+            // From a text, a job can make those that it needs.
+            with_vectors: !has_text || request.source == Source::Live && self.inline.is_none(),
         }
     }
 }

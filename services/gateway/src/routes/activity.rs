@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use crate::auth::Tenant;
+use crate::auth::{READ, Tenant};
 
 const LISTED_ACTIONS: usize = 20;
 
@@ -89,7 +89,7 @@ impl ActivityPoint {
 )]
 pub(super) async fn get_activity(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(period): Query<Period>,
 ) -> Result<axum::Json<Activity>, Problem> {

@@ -1,6 +1,6 @@
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use dyad_domain::{Adapter, AdapterId, EnvironmentName, Error, ErrorKind, Result, TenantId};
+use dyad_domain::{Adapter, AdapterId, EnvironmentName, Error, Result, TenantId};
 use dyad_service::{Path, Problem, Query};
 use dyad_store::Provenance;
 use serde::Serialize;
@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::paging::Paging;
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::auth::{READ, Reach, Tenant, Within};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct AdapterPage {
@@ -25,7 +25,7 @@ pub(super) struct AdapterPage {
 )]
 pub(super) async fn list_adapters(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<AdapterPage>, Problem> {
@@ -45,10 +45,10 @@ pub(super) async fn list_adapters(
 )]
 pub(super) async fn get_adapter(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Path(id): Path<String>,
 ) -> Result<axum::Json<Adapter>, Problem> {
-    Ok(axum::Json(find(&gateway, tenant, &id).await?.describe()))
+    Ok(axum::Json(find(&gateway, tenant, reach, &id).await?.describe()))
 }
 
 /// Download an adapter
@@ -58,10 +58,10 @@ pub(super) async fn get_adapter(
 )]
 pub(super) async fn download_adapter(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
-    let file = find(&gateway, tenant, &id).await?.file;
+    let file = find(&gateway, tenant, reach, &id).await?.file;
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".into()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{}.safetensors\"", file.id)),
@@ -69,8 +69,16 @@ pub(super) async fn download_adapter(
     Ok((headers, gateway.blobs.get(tenant, file.digest).await?).into_response())
 }
 
-async fn find(gateway: &Gateway, tenant: TenantId, id: &str) -> Result<Provenance> {
-    let missing = || Error::new(ErrorKind::NotFound, "There is no adapter with this id.");
-    let id = id.parse().map_err(|_| missing())?;
-    gateway.database.tenant(tenant).await?.adapter(id).await?.ok_or_else(missing)
+async fn find(gateway: &Gateway, tenant: TenantId, reach: Reach, id: &str) -> Result<Provenance> {
+    let missing = || Error::missing("adapter");
+    let (id, mut tx) = (id.parse().map_err(|_| missing())?, gateway.database.tenant(tenant).await?);
+    if let Some(name) = reach.0 {
+        let environment = tx.environment(&name).await?.ok_or_else(missing)?.id;
+        tx.adapters_from(environment, Some(id), 1)
+            .await?
+            .pop()
+            .filter(|own| *own == id)
+            .ok_or_else(missing)?;
+    }
+    tx.adapter(id).await?.ok_or_else(missing)
 }

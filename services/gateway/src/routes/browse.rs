@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::decisions::logged;
 use super::paging::Paging;
-use crate::auth::Tenant;
+use crate::auth::{READ, Tenant, Within};
 use crate::neighbours::Neighbours;
 use crate::parameters::Parameters;
 
@@ -38,7 +38,7 @@ pub(super) struct ExamplePage {
 )]
 pub(super) async fn list_decisions(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     mut parameters: Parameters,
 ) -> Result<axum::Json<DecisionPage>, Problem> {
@@ -57,7 +57,7 @@ pub(super) async fn list_decisions(
 )]
 pub(super) async fn list_examples(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<ExamplePage>, Problem> {
@@ -76,9 +76,9 @@ pub(super) async fn list_examples(
 )]
 pub(super) async fn get_neighbours(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Path(id): Path<String>,
 ) -> Result<axum::Json<Neighbours>, Problem> {
-    let decision = logged(&gateway, tenant, &id).await?;
+    let decision = logged(&gateway, tenant, &reach, &id).await?;
     Ok(axum::Json(gateway.0.neighbours(tenant, decision).await?))
 }

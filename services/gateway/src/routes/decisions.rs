@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use dyad_domain::calls::Pin;
 use dyad_domain::limits::{BATCH_STATES, check_entries};
 use dyad_domain::{
     ActionSpec, AnyJson, Decision, DecisionId, DefinitionSpec, Effort, EnvironmentName, Error,
-    ErrorKind, Inline, Kind, LoggedDecision, Result, Source, State, TenantId,
+    Inline, Kind, LoggedDecision, Result, Source, State, TenantId,
 };
 use dyad_service::{Json, Path, Problem};
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::auth::{DECIDE, READ, Reach, Tenant, WRITE, Within};
 use crate::decide::{Item, Question, Request};
 use crate::headers::IdempotencyKey;
 
@@ -58,13 +59,14 @@ macro_rules! with_options {
         impl $name {
             async fn decide(
                 self,
-                (gateway, tenant, name): (&Gateway, TenantId, Option<EnvironmentName>),
+                Place { gateway, tenant, reach, name }: Place<'_>,
                 items: Vec<Item>,
                 idempotency_key: Option<String>,
             ) -> Result<Vec<Decision>> {
                 if self.arguments == Some(true) {
                     return Err(Error::invalid("arguments", "This version of Dyad cannot write arguments."));
                 }
+                self.actions.as_ref().map(|_| reach.check(None)).transpose()?;
                 let pin = pin(self.version, self.adapter)?;
                 let given = Given { actions: self.actions, description: self.description, kind: self.kind };
                 let question = given.into_question(gateway, tenant, name, pin).await?;
@@ -90,6 +92,14 @@ macro_rules! with_options {
             }
         }
     };
+}
+
+/// Where a request is decided. Without a name, its question is inline.
+struct Place<'a> {
+    gateway: &'a Gateway,
+    tenant: TenantId,
+    reach: Reach,
+    name: Option<EnvironmentName>,
 }
 
 /// The parts of a definition that came with a request.
@@ -188,12 +198,12 @@ pub(super) struct Decisions {
 )]
 pub(super) async fn decide(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<DECIDE>,
     Path(name): Path<EnvironmentName>,
     IdempotencyKey(key): IdempotencyKey,
     Json(body): Json<DecisionRequest>,
 ) -> Result<axum::Json<Decision>, Problem> {
-    decide_one((&gateway, tenant, Some(name)), body, key).await
+    decide_one(Place { gateway: &gateway, tenant, reach, name: Some(name) }, body, key).await
 }
 
 /// Make a decision between actions that come with the request
@@ -206,15 +216,15 @@ pub(super) async fn decide(
 )]
 pub(super) async fn decide_inline(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<DECIDE>,
     IdempotencyKey(key): IdempotencyKey,
     Json(body): Json<DecisionRequest>,
 ) -> Result<axum::Json<Decision>, Problem> {
-    decide_one((&gateway, tenant, None), body, key).await
+    decide_one(Place { gateway: &gateway, tenant, reach: Reach(None), name: None }, body, key).await
 }
 
 async fn decide_one(
-    place: (&Gateway, TenantId, Option<EnvironmentName>),
+    place: Place<'_>,
     mut body: DecisionRequest,
     key: Option<String>,
 ) -> Result<axum::Json<Decision>, Problem> {
@@ -233,7 +243,7 @@ async fn decide_one(
 )]
 pub(super) async fn decide_batch(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<DECIDE>,
     Path(name): Path<EnvironmentName>,
     IdempotencyKey(key): IdempotencyKey,
     Json(mut body): Json<BatchRequest>,
@@ -251,7 +261,9 @@ pub(super) async fn decide_batch(
             index: Some(index),
         })
         .collect();
-    let decisions = body.decide((&gateway, tenant, Some(name)), items, key).await?;
+    let decisions = body
+        .decide(Place { gateway: &gateway, tenant, reach, name: Some(name) }, items, key)
+        .await?;
     Ok(axum::Json(Decisions { decisions }))
 }
 
@@ -262,18 +274,40 @@ pub(super) async fn decide_batch(
 )]
 pub(super) async fn get_decision(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Path(id): Path<String>,
 ) -> Result<axum::Json<LoggedDecision>, Problem> {
-    Ok(axum::Json(logged(&gateway, tenant, &id).await?))
+    Ok(axum::Json(logged(&gateway, tenant, &reach, &id).await?))
+}
+
+/// Delete a decision, with its feedback and its state's vectors
+///
+/// Adapters that learned from it stay as they are.
+#[utoipa::path(
+    delete, path = "/v1/decisions/{id}", tag = "decisions",
+    params(("id" = String, Path)), responses((status = NO_CONTENT)),
+)]
+pub(super) async fn delete_decision(
+    gateway: Shared,
+    Within(tenant, reach): Within<WRITE>,
+    Path(id): Path<String>,
+) -> Result<StatusCode, Problem> {
+    let id = logged(&gateway, tenant, &reach, &id).await?.decision.id;
+    let mut tx = gateway.database.tenant(tenant).await?;
+    tx.delete_decision(id).await?;
+    tx.commit().await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn logged(
     gateway: &Gateway,
     tenant: TenantId,
+    reach: &Reach,
     id: &str,
 ) -> Result<LoggedDecision> {
-    let missing = || Error::new(ErrorKind::NotFound, "There is no decision with this id.");
-    let id: DecisionId = id.parse().map_err(|_| missing())?;
-    gateway.database.tenant(tenant).await?.decision(id).await?.ok_or_else(missing)
+    let id: DecisionId = id.parse().map_err(|_| Error::missing("decision"))?;
+    let found = gateway.database.tenant(tenant).await?.decision(id).await?;
+    found
+        .filter(|own| reach.includes(own.environment.as_deref()))
+        .ok_or_else(|| Error::missing("decision"))
 }

@@ -1,6 +1,10 @@
+use axum::Extension;
+use axum::http::StatusCode;
 use axum::http::header::ETAG;
 use axum::response::{IntoResponse, Response};
-use dyad_domain::calls::{FindAlike, GetEnvironment, GetVersion, ListEnvironments, PutEnvironment};
+use dyad_domain::calls::{
+    DeleteEnvironment, FindAlike, GetEnvironment, GetVersion, ListEnvironments, PutEnvironment,
+};
 use dyad_domain::limits::{DEFINITION_BODY_BYTES, TRAINED_ACTIONS};
 use dyad_domain::{
     DefinitionSpec, Environment, EnvironmentName, EnvironmentSummary, Kind, TenantId, Version,
@@ -10,10 +14,11 @@ use dyad_service::{Json, Path, Problem, Query};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Shared;
 use super::paging::{Paging, cut};
+use super::{Shared, deletion_status};
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::audit::Note;
+use crate::auth::{READ, Tenant, WRITE, Within};
 use crate::headers::IfMatch;
 
 const LISTED_PAIRS: usize = 100;
@@ -59,13 +64,33 @@ pub(super) struct AlikePair {
 )]
 pub(super) async fn put_environment(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     IfMatch(expect): IfMatch,
     Json(spec): Json<DefinitionSpec, DEFINITION_BODY_BYTES>,
 ) -> Result<Response, Problem> {
     let environment = gateway.registry.call(&PutEnvironment { tenant, name, spec, expect }).await?;
     present(&gateway, tenant, environment).await
+}
+
+/// Delete an environment, with its log, feedback, jobs and adapters
+#[utoipa::path(
+    delete, path = "/v1/environments/{name}", tag = "environments",
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The `ETag` that it must have")),
+    responses(
+        (status = NO_CONTENT, description = "All is gone"),
+        (status = ACCEPTED, description = "Its name is free, and the rest goes in the background"),
+    ),
+)]
+pub(super) async fn delete_environment(
+    gateway: Shared,
+    Tenant(tenant): Tenant<WRITE>,
+    Path(name): Path<EnvironmentName>,
+    IfMatch(expect): IfMatch,
+) -> Result<StatusCode, Problem> {
+    let gone = gateway.registry.call(&DeleteEnvironment { tenant, name, expect }).await?;
+    gateway.changes.notice(tenant);
+    Ok(deletion_status(gone))
 }
 
 /// Read an environment
@@ -75,7 +100,7 @@ pub(super) async fn put_environment(
 )]
 pub(super) async fn get_environment(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<Response, Problem> {
     present(&gateway, tenant, gateway.registry.call(&GetEnvironment { tenant, name }).await?).await
@@ -87,8 +112,9 @@ pub(super) async fn present(
     environment: Environment,
 ) -> Result<Response, Problem> {
     gateway.changes.notice(tenant);
-    Ok(([(ETAG, format!("\"{}\"", environment.summary.version))], axum::Json(environment))
-        .into_response())
+    let version = environment.summary.version;
+    let note = Extension(Note(format!("version {version}")));
+    Ok(([(ETAG, format!("\"{version}\""))], note, axum::Json(environment)).into_response())
 }
 
 /// List environments by name
@@ -98,10 +124,17 @@ pub(super) async fn present(
 )]
 pub(super) async fn list_environments(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<EnvironmentPage>, Problem> {
     let limit = paging.limit()?;
+    if let Some(name) = reach.0 {
+        let own = gateway.database.tenant(tenant).await?.environment(&name).await?;
+        return Ok(axum::Json(EnvironmentPage {
+            environments: Vec::from_iter(own),
+            next_cursor: None,
+        }));
+    }
     let call = ListEnvironments { tenant, after: paging.cursor()?, limit: limit + 1 };
     let mut environments = gateway.registry.call(&call).await?;
     let next_cursor = cut(&mut environments, limit).map(|last| last.name.to_string());
@@ -115,7 +148,7 @@ pub(super) async fn list_environments(
 )]
 pub(super) async fn get_version(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path((name, version)): Path<(EnvironmentName, i32)>,
 ) -> Result<axum::Json<Version>, Problem> {
     Ok(axum::Json(gateway.registry.call(&GetVersion { tenant, name, version }).await?))
@@ -128,7 +161,7 @@ pub(super) async fn get_version(
 )]
 pub(super) async fn list_versions(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<VersionPage>, Problem> {
@@ -146,7 +179,7 @@ pub(super) async fn list_versions(
 )]
 pub(super) async fn get_confusable(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<Confusable>, Problem> {
     let (mut tx, environment) = gateway.open(tenant, &name).await?;

@@ -1,6 +1,6 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use dyad_domain::calls::Once;
 use dyad_domain::limits::{BATCH_STATES, check_entries, check_name};
@@ -10,14 +10,20 @@ use dyad_domain::{
 };
 use dyad_service::{Json, Problem};
 use dyad_store::{Decided, NewFeedback, TenantTx};
+use prometheus::{IntCounterVec, register_int_counter_vec};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::auth::{FEEDBACK, Reach, Within};
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
+
+static OUTCOMES: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    register_int_counter_vec!("dyad_feedback_total", "Feedback, by what came of it", &["outcome"])
+        .expect("a new metric")
+});
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -94,12 +100,14 @@ pub(super) struct FeedbackBatch {
 )]
 pub(super) async fn give_feedback(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<FEEDBACK>,
     key: IdempotencyKey,
     Json(body): Json<FeedbackRequest>,
 ) -> Result<axum::Json<Feedback>, Problem> {
     let once = key.once("feedback", &body);
-    Ok(axum::Json(record(&gateway, tenant, vec![(String::new(), body)], once).await?.remove(0)))
+    Ok(axum::Json(
+        record(&gateway, tenant, &reach, vec![(String::new(), body)], once).await?.remove(0),
+    ))
 }
 
 /// Say what came of several decisions
@@ -112,20 +120,41 @@ pub(super) async fn give_feedback(
 )]
 pub(super) async fn give_feedback_batch(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<FEEDBACK>,
     key: IdempotencyKey,
     Json(body): Json<FeedbackBatchRequest>,
 ) -> Result<axum::Json<FeedbackBatch>, Problem> {
     check_entries("feedback", body.feedback.len(), BATCH_STATES)?;
     let once = key.once("feedback batch", &body);
     let entries = (0..).map(|index| format!("feedback[{index}].")).zip(body.feedback).collect();
-    Ok(axum::Json(FeedbackBatch { feedback: record(&gateway, tenant, entries, once).await? }))
+    Ok(axum::Json(FeedbackBatch {
+        feedback: record(&gateway, tenant, &reach, entries, once).await?,
+    }))
 }
 
 /// Each entry comes with what stood before its fields in the request.
 async fn record(
     gateway: &Gateway,
     tenant: TenantId,
+    reach: &Reach,
+    entries: Vec<(String, FeedbackRequest)>,
+    once: Option<Once>,
+) -> Result<Vec<Feedback>> {
+    let stored = store(gateway, tenant, reach, entries, once).await;
+    let count = |outcome| OUTCOMES.with_label_values(&[outcome]).inc();
+    match &stored {
+        Ok(all) => all.iter().for_each(|own| count(if own.late { "late" } else { "stored" })),
+        Err(error) if error.kind == ErrorKind::NotFound => count("unknown"),
+        Err(Error { field: Some(field), .. }) if field.ends_with("reward") => count("bad_reward"),
+        Err(_) => count("refused"),
+    }
+    stored
+}
+
+async fn store(
+    gateway: &Gateway,
+    tenant: TenantId,
+    reach: &Reach,
     entries: Vec<(String, FeedbackRequest)>,
     once: Option<Once>,
 ) -> Result<Vec<Feedback>> {
@@ -133,8 +162,12 @@ async fn record(
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(reply);
     }
+    for name in entries.iter().filter_map(|(_, entry)| entry.environment.as_ref()) {
+        reach.check(Some(name.as_str()))?;
+    }
     let ids = decision_ids(&mut tx, &entries).await?;
-    let decided = tx.decided(&ids).await?;
+    let mut decided = tx.decided(&ids).await?;
+    decided.retain(|_, found| reach.includes(found.name.as_ref().map(EnvironmentName::as_str)));
     let (mut definitions, mut given) = (HashMap::new(), Vec::new());
     // In one order, so that batches about the same questions cannot deadlock.
     let inline = decided.values().filter(|found| found.name.is_none());
@@ -164,7 +197,9 @@ async fn record(
         decided.values().map(|found| found.environment).collect();
     tx.hasten_upkeep(&environments).await?;
     let stored = tx.feedback(&ids).await?;
-    tx.commit_reply(once.as_ref(), ids.iter().map(|id| stored[id].clone()).collect()).await
+    let stored =
+        ids.iter().map(|id| stored.get(id).cloned().ok_or_else(|| Error::missing("decision")));
+    tx.commit_reply(once.as_ref(), stored.collect::<Result<_>>()?).await
 }
 
 impl FeedbackRequest {

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use dyad_domain::calls::Once;
-use dyad_domain::limits::{IMPORT_BODY_BYTES, IMPORT_ROWS, check_entries};
+use dyad_domain::limits::{IMPORT_ROWS, check_entries};
 use dyad_domain::{Digest, EnvironmentName, Error, Result, State, TenantId};
-use dyad_service::{Json, Path, Problem};
+use dyad_service::{Path, Problem};
 use dyad_store::{Imported, ImportedContent};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
+use super::files::Upload;
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::auth::{Tenant, WRITE};
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
 
@@ -120,12 +121,13 @@ impl Row for LogRow {
 )]
 pub(super) async fn import_logs(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
-    Json(body): Json<Logs, IMPORT_BODY_BYTES>,
+    upload: Upload,
 ) -> Result<axum::Json<ImportCount>, Problem> {
-    Ok(axum::Json(import(&gateway, tenant, name, key, body.logs).await?))
+    let Logs { logs } = upload.body().json()?;
+    Ok(axum::Json(import(&gateway, tenant, name, key, logs).await?))
 }
 
 pub(super) async fn import<R: Row>(
@@ -170,7 +172,7 @@ fn check<R: Row>(rows: Vec<R>, definition: Arc<IndexedDefinition>) -> Result<Vec
 )]
 pub(super) async fn delete_examples(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<DeleteCount>, Problem> {
     Ok(axum::Json(forget(&gateway, tenant, &name, "example").await?))
@@ -183,7 +185,7 @@ pub(super) async fn delete_examples(
 )]
 pub(super) async fn delete_logs(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<DeleteCount>, Problem> {
     Ok(axum::Json(forget(&gateway, tenant, &name, "log").await?))

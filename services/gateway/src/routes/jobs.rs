@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use super::paging::{Paging, cut};
-use crate::auth::Tenant;
+use crate::auth::{READ, Reach, Tenant, WRITE, Within};
 use crate::headers::IdempotencyKey;
 
 #[derive(Serialize, ToSchema)]
@@ -25,7 +25,7 @@ pub(super) struct JobPage {
 )]
 pub(super) async fn create_job(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     Json(settings): Json<JobSettings>,
@@ -45,7 +45,7 @@ pub(super) async fn create_job(
         return Err(Error::new(ErrorKind::Conflict, detail).into());
     }
     let id = tx.create_job(environment.id, settings, JobCause::Requested).await?;
-    let job = find(&mut tx, Some(id)).await?;
+    let job = find(&mut tx, &Reach(None), Some(id)).await?;
     Ok(axum::Json(tx.commit_reply(once.as_ref(), job).await?))
 }
 
@@ -56,7 +56,7 @@ pub(super) async fn create_job(
 )]
 pub(super) async fn list_jobs(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<JobPage>, Problem> {
@@ -73,10 +73,10 @@ pub(super) async fn list_jobs(
 )]
 pub(super) async fn get_job(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     Path(id): Path<String>,
 ) -> Result<axum::Json<Job>, Problem> {
-    let job = find(&mut gateway.database.tenant(tenant).await?, id.parse().ok()).await?;
+    let job = find(&mut gateway.database.tenant(tenant).await?, &reach, id.parse().ok()).await?;
     if job.status == JobStatus::Succeeded {
         gateway.changes.notice(tenant);
     }
@@ -92,17 +92,18 @@ pub(super) async fn get_job(
 )]
 pub(super) async fn cancel_job(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<WRITE>,
     Path(id): Path<String>,
 ) -> Result<axum::Json<Job>, Problem> {
     let mut tx = gateway.database.tenant(tenant).await?;
-    let id = find(&mut tx, id.parse().ok()).await?.id;
+    let id = find(&mut tx, &reach, id.parse().ok()).await?.id;
     tx.cancel_job(id).await?;
-    let job = find(&mut tx, Some(id)).await?;
+    let job = find(&mut tx, &Reach(None), Some(id)).await?;
     Ok(axum::Json(tx.commit_reply(None, job).await?))
 }
 
-async fn find(tx: &mut TenantTx, id: Option<JobId>) -> Result<Job> {
-    let missing = || Error::new(ErrorKind::NotFound, "There is no job with this id.");
-    tx.job(id.ok_or_else(missing)?).await?.ok_or_else(missing)
+async fn find(tx: &mut TenantTx, reach: &Reach, id: Option<JobId>) -> Result<Job> {
+    let missing = || Error::missing("job");
+    let job = tx.job(id.ok_or_else(missing)?).await?;
+    job.filter(|job| reach.includes(Some(job.environment.as_str()))).ok_or_else(missing)
 }

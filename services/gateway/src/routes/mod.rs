@@ -1,5 +1,6 @@
 //! The routes. Each is registered once, for both the router and the OpenAPI document.
 
+mod account;
 mod activity;
 mod adapters;
 mod browse;
@@ -17,22 +18,24 @@ mod paging;
 mod promotions;
 mod sessions;
 mod tenants;
+mod users;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
+use axum::http::{Method, StatusCode};
+use axum::middleware::{from_fn_with_state, map_request};
 use dyad_service::ProblemDocument;
-pub(crate) use files::Uploads;
-pub use sessions::SignInLink;
+pub use tenants::ensure_first_tenant;
 use tower_http::decompression::RequestDecompressionLayer;
+use utoipa::openapi::path::{Operation, PathItem};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Object, Ref, ResponseBuilder};
 use utoipa::{OpenApi, openapi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::Gateway;
+use crate::{Gateway, admission};
 
 type Shared = axum::extract::State<Arc<Gateway>>;
 
@@ -57,14 +60,32 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .merge(system_one)
         .merge(openai)
         .merge(files::routes())
-        .routes(routes!(tenants::create_tenant))
-        .routes(routes!(sessions::create_sign_in_link))
+        .routes(routes!(tenants::create_tenant, tenants::list_tenants))
+        .routes(routes!(tenants::get_tenant, tenants::delete_tenant))
+        .routes(routes!(tenants::set_limits))
+        .routes(routes!(tenants::get_tenant_usage))
+        .routes(routes!(tenants::create_tenant_key))
+        .routes(routes!(account::get_own_tenant))
+        .routes(routes!(account::set_settings))
+        .routes(routes!(account::get_usage))
+        .routes(routes!(account::get_audit_trail))
+        .routes(routes!(users::list_users, users::create_user))
+        .routes(routes!(users::remove_user))
+        .routes(routes!(users::set_role))
+        .routes(routes!(users::create_user_link))
+        .routes(routes!(sessions::set_password))
+        .routes(routes!(keys::create_sign_in_link))
+        .routes(routes!(keys::rotate_key))
         .routes(routes!(sessions::sign_in, sessions::get_session, sessions::sign_out))
         .routes(routes!(sessions::refresh_session))
         .routes(routes!(keys::list_keys, keys::create_key))
         .routes(routes!(keys::revoke_key))
         .routes(routes!(environments::list_environments))
-        .routes(routes!(environments::put_environment, environments::get_environment))
+        .routes(routes!(
+            environments::put_environment,
+            environments::get_environment,
+            environments::delete_environment
+        ))
         .routes(routes!(environments::list_versions))
         .routes(routes!(environments::get_version))
         .routes(routes!(environments::get_confusable))
@@ -75,7 +96,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(activity::get_activity))
         .routes(routes!(decisions::decide_inline))
         .routes(routes!(decisions::decide_batch))
-        .routes(routes!(decisions::get_decision))
+        .routes(routes!(decisions::get_decision, decisions::delete_decision))
         .routes(routes!(feedback::give_feedback))
         .routes(routes!(feedback::give_feedback_batch))
         .routes(routes!(imports::delete_examples))
@@ -98,8 +119,23 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(operations::openapi_json))
 }
 
-pub(crate) fn router() -> Router<Arc<Gateway>> {
-    Router::from(api()).layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
+pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+    admission::export_metrics();
+    Router::from(api())
+        .layer(from_fn_with_state(gateway.clone(), admission::attend))
+        .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
+        .layer(map_request(admission::drained))
+        .with_state(gateway)
+}
+
+fn deletion_status(gone: bool) -> StatusCode {
+    if gone { StatusCode::NO_CONTENT } else { StatusCode::ACCEPTED }
+}
+
+pub(crate) fn operations_of(path: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {
+    let methods = [Method::GET, Method::PUT, Method::POST, Method::DELETE];
+    let operations = [&mut path.get, &mut path.put, &mut path.post, &mut path.delete];
+    methods.into_iter().zip(operations).filter_map(|(method, own)| Some((method, own.as_mut()?)))
 }
 
 pub fn openapi() -> openapi::OpenApi {
@@ -120,9 +156,7 @@ pub fn openapi() -> openapi::OpenApi {
         .content("application/json", Content::new(Some(Object::new())))
         .build();
     for path in document.paths.paths.values_mut() {
-        for operation in
-            [&mut path.get, &mut path.put, &mut path.post, &mut path.delete].into_iter().flatten()
-        {
+        for (_, operation) in operations_of(path) {
             let is_dialect = operation.tags.iter().flatten().any(|tag| tag == "dialects");
             let error = if is_dialect { &dialect_error } else { &problem };
             operation.responses.responses.insert("default".into(), error.clone().into());

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
 use super::paging::check_limit;
-use crate::auth::Tenant;
+use crate::auth::{READ, Tenant};
 
 const LISTED_CANARIES: u16 = 10;
 const LISTED_DISAGREEMENTS: usize = 100;
@@ -69,7 +69,7 @@ pub(super) struct Disagreement {
 )]
 pub(super) async fn get_learning(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<Learning>, Problem> {
     let (mut tx, environment) = gateway.view(tenant, &name).await?;
@@ -98,7 +98,7 @@ pub(super) async fn get_learning(
 )]
 pub(super) async fn get_review_queue(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(ReviewSize { limit }): Query<ReviewSize>,
 ) -> Result<axum::Json<ReviewQueue>, Problem> {
@@ -117,7 +117,7 @@ pub(super) async fn get_review_queue(
 )]
 pub(super) async fn get_shadow_report(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<ShadowReport>, Problem> {
     let (mut tx, environment) = gateway.view(tenant, &name).await?;

@@ -1,5 +1,6 @@
 //! Changes, by hand, of what decides in an environment.
 
+use axum::Extension;
 use dyad_domain::calls::{AdapterChange, ChangeAdapter, CopyEnvironment};
 use dyad_domain::{
     AdapterId, EnvironmentName, EnvironmentSummary, JobSettings, TenantId, check_share,
@@ -10,10 +11,11 @@ use utoipa::ToSchema;
 
 use super::Shared;
 use crate::Gateway;
-use crate::auth::Tenant;
+use crate::audit::Note;
+use crate::auth::{Tenant, WRITE, Within};
 use crate::headers::IdempotencyKey;
 
-type Changed = Result<axum::Json<EnvironmentSummary>, Problem>;
+type Changed = Result<(Extension<Note>, axum::Json<EnvironmentSummary>), Problem>;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +49,7 @@ pub(super) struct CopyTarget {
 )]
 pub(super) async fn promote(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     Json(body): Json<Promotion>,
@@ -63,7 +65,7 @@ pub(super) async fn promote(
 )]
 pub(super) async fn roll_back(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
 ) -> Changed {
@@ -80,7 +82,7 @@ pub(super) async fn roll_back(
 )]
 pub(super) async fn start_canary(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     Json(NewCanary { adapter, share }): Json<NewCanary>,
@@ -97,7 +99,7 @@ pub(super) async fn start_canary(
 )]
 pub(super) async fn stop_canary(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
 ) -> Changed {
     apply(&gateway, tenant, name, IdempotencyKey(None), AdapterChange::StopCanary).await
@@ -111,15 +113,16 @@ pub(super) async fn stop_canary(
 )]
 pub(super) async fn copy_environment(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     Json(CopyTarget { to }): Json<CopyTarget>,
 ) -> Changed {
-    let once = key.once("copy", &(&name, &to));
+    reach.check(Some(to.as_str()))?;
+    let (once, note) = (key.once("copy", &(&name, &to)), Note(format!("to {to}")));
     let copy = gateway.registry.call(&CopyEnvironment { tenant, name, to, once }).await?;
     gateway.changes.notice(tenant);
-    Ok(axum::Json(copy))
+    Ok((Extension(note), axum::Json(copy)))
 }
 
 async fn apply(
@@ -132,5 +135,6 @@ async fn apply(
     let once = key.once("adapter", &(&name, change));
     let changed = gateway.registry.call(&ChangeAdapter { tenant, name, change, once }).await?;
     gateway.changes.notice(tenant);
-    Ok(axum::Json(changed))
+    let serves = changed.adapter.map_or("the untrained model".into(), String::from);
+    Ok((Extension(Note(format!("serves {serves}"))), axum::Json(changed)))
 }

@@ -13,7 +13,7 @@ use super::tokenise::Tokenised;
 use crate::policies::Loaded;
 
 /// A token is rarely longer, so a text with more bytes for each need not be counted.
-const LONG_TOKEN_BYTES: usize = 16;
+pub(super) const LONG_TOKEN_BYTES: usize = 16;
 
 /// One question about one state, before its products with the sentence block.
 pub(super) struct Look {
@@ -194,10 +194,9 @@ impl Scorer {
             chances.top(question.top_k.max(chosen), |at| &names[at])
         });
         let sentence = known.block(features).is_none().then_some(seen.view.vector);
-        // Nobody stores the vectors of an inline question.
         let fresh = [(features, sentence), (*language_block, read)]
             .into_iter()
-            .filter(|_| !question.inline);
+            .filter(|_| question.with_vectors);
         Scored {
             top: answer.top(question.top_k, |at| &names[at]),
             confidence: if is_score {

@@ -8,7 +8,7 @@ mod tokenise;
 use std::sync::Arc;
 use std::time::Instant;
 
-use answer::Seen;
+use answer::{LONG_TOKEN_BYTES, Seen};
 use dyad_domain::calls::{DefinitionKey, Purpose, Question, Score, Scoresheet};
 use dyad_domain::{AdapterId, Error, ErrorKind, Result};
 use futures::{StreamExt, TryStreamExt};
@@ -41,7 +41,7 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let Some(policies) = Option::<Vec<_>>::from_iter(lookups.try_collect::<Vec<_>>().await?) else {
         return Ok(None);
     };
-    let (engine, purpose) = (&scoring.engine, call.purpose);
+    let (engine, tenant, purpose) = (&scoring.engine, call.tenant, call.purpose);
     let scores = call.questions.iter().zip(&policies);
     let scores =
         scores.map(|(question, (loaded, _))| question.states.len() * loaded.policy.actions());
@@ -51,18 +51,25 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let mut plan = Plan::new(engine.reader.clone(), &call, began);
     let scorer = Arc::new(Scorer { engine: engine.clone(), call, policies });
 
+    if purpose == Purpose::Decide {
+        // What would be refused is refused before it is tokenised.
+        let reads = (0..scorer.policies.len()).any(|at| scorer.must_read(at));
+        let room = if reads { &engine.language_room } else { &engine.sentence_room };
+        room.reserve(tenant, bytes / LONG_TOKEN_BYTES)?;
+    }
+
     let this = scorer.clone();
     let (mut states, mut plan) =
-        compute(heavy, move || Ok((this.tokenise(&mut plan)?, plan))).await?;
+        compute(tenant, heavy, move || Ok((this.tokenise(&mut plan)?, plan))).await?;
     let windows = Vec::from_iter(states.iter_mut().flat_map(|state| state.take_windows()));
     let sentence_tokens = windows.iter().map(Vec::len).sum::<usize>();
-    let vectors = engine.embed_states(windows, purpose).await?;
+    let vectors = engine.embed_states(tenant, windows, purpose).await?;
 
     let (states, [this, that]) = (Arc::new(states), [scorer.clone(), scorer.clone()]);
     let tokenised = states.clone();
     let look = move || this.look(&tokenised, &vectors);
     let see = move |looks| Ok((that.see(&states, looks, &mut plan)?, plan));
-    let (seen, mut plan): (Vec<Vec<Seen>>, _) = multiply(engine, heavy, look, see).await?;
+    let (seen, mut plan): (Vec<Vec<Seen>>, _) = multiply(engine, tenant, heavy, look, see).await?;
     let tokens = sentence_tokens + plan.tokens();
     let hidden = match by(deadline, engine.read(std::mem::take(&mut plan.readings), purpose)).await
     {
@@ -73,7 +80,8 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let heavy = heavy || !hidden.is_empty();
     let this = scorer.clone();
     let hear = move || this.hear(seen, plan.deal(hidden));
-    let questions = multiply(engine, heavy, hear, move |seen| Ok(scorer.answer(seen))).await?;
+    let questions =
+        multiply(engine, tenant, heavy, hear, move |seen| Ok(scorer.answer(seen))).await?;
 
     let scored = questions.iter().flat_map(|scores| &scores.states);
     for scored in scored.filter(|_| purpose == Purpose::Decide) {

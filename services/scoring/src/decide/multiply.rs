@@ -1,6 +1,6 @@
 //! Decides where states are multiplied by `Z`.
 
-use dyad_domain::Result;
+use dyad_domain::{Result, TenantId};
 use dyad_model::Query;
 
 use crate::compute;
@@ -21,15 +21,17 @@ impl<T: Queries> Queries for Vec<T> {
 /// in a batch with other calls'. Without one, the two run as one piece of work.
 pub(super) async fn multiply<Q: Queries, T: Send + 'static>(
     engine: &Engine,
+    tenant: TenantId,
     heavy: bool,
     ask: impl FnOnce() -> Q + Send + 'static,
     finish: impl FnOnce(Q) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let Some(lane) = &engine.products else { return compute(heavy, || finish(ask())).await };
-    let mut asked = compute(heavy, || Ok(ask())).await?;
+    let Some(lane) = &engine.products else {
+        return compute(tenant, heavy, || finish(ask())).await;
+    };
+    let mut asked = compute(tenant, heavy, || Ok(ask())).await?;
     let queries = Vec::from_iter(asked.queries().map(|query| query.clone()));
-    // The call has had its turn at the networks, so it is not refused now.
-    let products = lane.run_eventually(queries).await?;
+    let products = lane.run(tenant, queries).await?;
     asked.queries().zip(products).for_each(|(query, products)| query.set_products(products));
-    compute(heavy, || finish(asked)).await
+    compute(tenant, heavy, || finish(asked)).await
 }

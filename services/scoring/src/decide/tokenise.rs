@@ -129,7 +129,9 @@ impl Scorer {
         tokens: Vec<u32>,
         plan: &Plan,
     ) -> Vec<Wish<'_>> {
-        let (loaded, recall) = (&self.policies[question].0, self.call.purpose == Purpose::Recall);
+        let loaded = &self.policies[question].0;
+        let recall =
+            self.call.purpose == Purpose::Recall || self.call.states[state].text.is_empty();
         let known = self.call.states[state].known.block(loaded.language_block).is_some();
         let wish = |state, tokens| Wish {
             slot: (question, state),

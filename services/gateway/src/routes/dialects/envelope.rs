@@ -29,13 +29,13 @@ pub(in crate::routes) async fn envelope(
     let chosen = request.headers().contains_key(REQUEST_ID_HEADER);
     let own = RequestId(if chosen { Uuid::now_v7() } else { current_request_id() });
     request.extensions_mut().insert(own);
-    let mut response = next.run(request).await;
+    let response = next.run(request).await;
     let id = response.extensions().get().unwrap_or(&own).0.to_string();
     let ids = [(REQUEST_ID_HEADER, id.clone()), ("x-typesafe-request-id", id)];
-    let Some(error) = response.extensions_mut().remove::<Error>() else {
+    let Some(error) = response.extensions().get::<Error>() else {
         return (ids, response).into_response();
     };
-    let (status, body) = shape(&error, response.status());
+    let (status, body) = shape(error, response.status());
     let response = response.map(|_| Body::from(body.to_string()));
     (status, ids, [(CONTENT_TYPE, "application/json")], response).into_response()
 }

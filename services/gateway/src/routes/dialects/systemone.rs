@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::envelope::{RequestId, WithId};
 use super::{Additions, Answer, Asked, Call, Extras, MODEL, check_questions, unsupported};
-use crate::auth::Tenant;
+use crate::auth::{ANY, DECIDE, Tenant, Within};
 use crate::headers::IdempotencyKey;
 use crate::routes::Shared;
 
@@ -182,7 +182,7 @@ fn numbers() -> impl Iterator<Item = String> {
 )]
 pub(in crate::routes) async fn system_one(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<DECIDE>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     IdempotencyKey(idempotency_key): IdempotencyKey,
     headers: HeaderMap,
@@ -212,7 +212,7 @@ pub(in crate::routes) async fn system_one(
 
 /// List the model's names, for TypeSafe's clients and for OpenAI's
 #[utoipa::path(get, path = "/v1/models", tag = "dialects", responses((status = OK, body = Object)))]
-pub(in crate::routes) async fn list_models(_: Tenant) -> axum::Json<Value> {
+pub(in crate::routes) async fn list_models(_: Within<ANY>) -> axum::Json<Value> {
     let description = "This server's Dyad model. Every name gives the same answers.";
     axum::Json(json!({
         "models": ALIASES.map(|name| json!({"name": name, "description": description, "release_date": RELEASE_DATE})),

@@ -6,7 +6,7 @@ use dyad_service::{Path, Problem};
 
 use super::edit::Edit;
 use super::{File, Upload};
-use crate::auth::Tenant;
+use crate::auth::{Tenant, WRITE};
 use crate::headers::{IdempotencyKey, IfMatch};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
@@ -27,7 +27,7 @@ use crate::routes::environments::present;
 )]
 pub(super) async fn import_actions(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     IfMatch(expect): IfMatch,

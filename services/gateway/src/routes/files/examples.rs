@@ -7,7 +7,7 @@ use dyad_store::{Imported, ImportedContent};
 
 use super::edit::Edit;
 use super::{File, Upload};
-use crate::auth::Tenant;
+use crate::auth::{Tenant, WRITE};
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
 use crate::parameters::Parameters;
@@ -26,7 +26,7 @@ use crate::routes::imports::{Examples, ImportCount, import};
 )]
 pub(super) async fn import_examples(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
     key: IdempotencyKey,
     mut parameters: Parameters,

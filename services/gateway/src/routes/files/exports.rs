@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 
 use super::edit::latest;
 use super::{File, off_thread};
-use crate::auth::Tenant;
+use crate::auth::{READ, Tenant};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 
@@ -46,7 +46,7 @@ pub(super) struct RowExport {
 )]
 pub(super) async fn export_environment(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(query): Query<DefinitionExport>,
 ) -> Result<Response, Problem> {
@@ -69,7 +69,7 @@ pub(super) async fn export_environment(
 )]
 pub(super) async fn export_examples(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     Query(query): Query<RowExport>,
 ) -> Result<Response, Problem> {
@@ -92,7 +92,7 @@ pub(super) async fn export_examples(
 )]
 pub(super) async fn export_decisions(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
     mut parameters: Parameters,
 ) -> Result<Response, Problem> {

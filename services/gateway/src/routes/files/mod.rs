@@ -10,8 +10,7 @@ mod upload;
 use std::sync::Arc;
 
 use dyad_domain::{Error, Result};
-use upload::Upload;
-pub(crate) use upload::Uploads;
+pub(super) use upload::Upload;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::edit::{latest, or_new};
 use super::{File, Upload, off_thread};
-use crate::auth::Tenant;
+use crate::auth::{READ, Within};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::imports::Example;
@@ -63,11 +63,12 @@ pub(super) struct ImportPreview {
 )]
 pub(super) async fn preview_import(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Within(tenant, reach): Within<READ>,
     mut parameters: Parameters,
     upload: Upload,
 ) -> Result<axum::Json<ImportPreview>, Problem> {
     let (target, source): (Target, Source) = (parameters.take()?, parameters.take()?);
+    reach.check(target.environment.as_ref().map(EnvironmentName::as_str))?;
     let (mut examples, actions): (ExampleOptions, ActionOptions) =
         (parameters.take()?, parameters.finish()?);
     examples.add_actions |= target.environment.is_none();

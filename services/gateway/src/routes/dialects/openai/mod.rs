@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 use super::envelope::{RequestId, WithId};
 use super::{Additions, Answer, Asked, Call, Extras, MODEL, check_questions};
-use crate::auth::Tenant;
+use crate::auth::{DECIDE, Tenant};
 use crate::headers::IdempotencyKey;
 use crate::routes::Shared;
 
@@ -173,7 +173,7 @@ impl OpenAiQuestion {
 )]
 pub(in crate::routes) async fn openai_decisions(
     gateway: Shared,
-    Tenant(tenant): Tenant,
+    Tenant(tenant): Tenant<DECIDE>,
     Extension(RequestId(request_id)): Extension<RequestId>,
     IdempotencyKey(idempotency_key): IdempotencyKey,
     Json(body): Json<OpenAiRequest, DIALECT_BODY_BYTES>,
@@ -214,6 +214,7 @@ pub(in crate::routes) fn error(error: &Error, status: StatusCode) -> (StatusCode
         ErrorKind::Unauthenticated => Some("invalid_api_key"),
         ErrorKind::TooManyTokens => Some("context_length_exceeded"),
         ErrorKind::Overloaded => Some("rate_limit_exceeded"),
+        ErrorKind::OverLimit => Some("insufficient_quota"),
         _ => None,
     };
     let kind = if status.is_server_error() { "server_error" } else { "invalid_request_error" };
