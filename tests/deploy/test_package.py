@@ -118,6 +118,8 @@ def test_it_decides_learns_and_can_be_moved(home):
         assert [path for path in outside if not GLIBC.fullmatch(path.name)] == []
 
     home.move_package()
+    run(*home.command("backup", "backup.zip"))
+    run(*home.command("restore", "backup.zip", "--data-dir=restored"))
     with home.up() as (api, _):
         assert api.json(f"/v1/decisions/{first['id']}")["id"] == first["id"]
         assert api.decide()["adapter"]

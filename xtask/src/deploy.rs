@@ -17,6 +17,7 @@ pub fn check(sh: &Shell, dyad: &Path, arguments: &[String]) -> Result<()> {
         tools::DEPLOY.install(&root)?.join("bin"),
         tools::PYTHON.install(&root)?.join("bin"),
         tools::RUNTIME.install(&root)?.join("bin"),
+        tools::S3.install(&root)?.join("bin"),
         promtool(sh)?,
     ];
     let path = sh.var("PATH")?;
