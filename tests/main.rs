@@ -1,6 +1,11 @@
 //! Tests through HTTP and the command line, on real Postgres, Redis and models.
 
-#![expect(clippy::unwrap_used, clippy::print_stderr, reason = "helpers behave as tests do")]
+#![expect(
+    clippy::panic,
+    clippy::unwrap_used,
+    clippy::print_stderr,
+    reason = "helpers behave as tests do"
+)]
 
 mod access;
 mod alignment;
@@ -17,6 +22,7 @@ mod doctor;
 mod environments;
 mod erasure;
 mod eval;
+mod faults;
 mod feedback;
 mod files;
 mod identity;

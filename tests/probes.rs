@@ -8,7 +8,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::proxy::{Link, Proxy};
-use crate::support::{Process, Server, Services, eventually, fails, sql, succeeds, support};
+use crate::support::{
+    OPERATOR_KEY, Process, Server, Services, eventually, fails, sql, succeeds, support,
+};
 
 fn up(dependency: &str) -> String {
     format!(r#"dyad_dependency_up{{dependency="{dependency}"}}"#)
@@ -50,6 +52,11 @@ async fn readiness_follows_what_decisions_need() {
         service.get("/readyz").await.ok();
     }
 
+    let (operator, mut tenants) = (services.api.with_key(OPERATOR_KEY), Vec::new());
+    for _ in 0..10 {
+        let tenant = operator.post("/v1/tenants", json!({"name": "another"})).await.ok();
+        tenants.push(operator.with_key(tenant["api_key"].as_str().unwrap()));
+    }
     // Queries that wait fill the pools, and probes do not join them.
     let locked = services.postgres.url.clone();
     let lock = "DO $$ BEGIN LOCK environments; PERFORM pg_sleep(8); END $$";
@@ -58,7 +65,7 @@ async fn readiness_follows_what_decisions_need() {
         |event| format!("SELECT count(*) FROM pg_stat_activity WHERE wait_event = '{event}'");
     eventually("it is locked", async || services.sql::<i64>(&waiting("PgSleep")).await == [1])
         .await;
-    let reads = (0..10).map(|_| services.api.get("/v1/environments"));
+    let reads = tenants.iter().map(|tenant| tenant.get("/v1/environments"));
     let (reads, ()) = tokio::join!(futures::future::join_all(reads), async {
         eventually("the pool is full", async || {
             services.sql::<i64>(&waiting("relation")).await[0] >= 9

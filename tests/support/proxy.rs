@@ -1,8 +1,9 @@
 //! A TCP link that can be cut, silenced and slowed.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::sync::watch;
 
@@ -13,6 +14,8 @@ pub enum Link {
     Cut,
     /// Nothing gets through. The connections that it has touched stay so, as after a failover.
     Silent,
+    /// In each direction.
+    Slow(Duration),
 }
 
 pub struct Proxy {
@@ -56,11 +59,27 @@ async fn relay(client: TcpStream, target: String, link: watch::Receiver<Link>) -
     let fault = tokio::select! {
         biased;
         fault = async { Some(*faults.wait_for(|it| matches!(it, Link::Cut | Link::Silent)).await.ok()?) } => fault?,
-        _ = tokio::io::copy(&mut client.0, &mut server.1) => return None,
-        _ = tokio::io::copy(&mut server.0, &mut client.1) => return None,
+        _ = forward(&mut client.0, &mut server.1, &link) => return None,
+        _ = forward(&mut server.0, &mut client.1, &link) => return None,
     };
     if fault == Link::Silent {
         tokio::io::copy(&mut client.0, &mut tokio::io::sink()).await.ok();
     }
     None
+}
+
+async fn forward(
+    from: &mut (impl AsyncRead + Unpin),
+    to: &mut (impl AsyncWrite + Unpin),
+    link: &watch::Receiver<Link>,
+) -> Option<()> {
+    let mut buffer = vec![0; 1 << 18];
+    loop {
+        let length = from.read(&mut buffer).await.ok().filter(|length| *length > 0)?;
+        let now = *link.borrow();
+        if let Link::Slow(delay) = now {
+            tokio::time::sleep(delay).await;
+        }
+        to.write_all(&buffer[..length]).await.ok()?;
+    }
 }
