@@ -8,8 +8,14 @@ import { ApiError, hasStatus } from "./client";
 
 export const SESSION_KEY = ["session"];
 
-function noticeSignOut(error: Error) {
+export function refreshSession() {
+  return cache.invalidateQueries({ queryKey: SESSION_KEY });
+}
+
+/** The session may have ended, or the user's role have changed. */
+function noticeRefusal(error: Error, key?: unknown) {
   if (hasStatus(error, 401)) cache.setQueryData(SESSION_KEY, null);
+  if (hasStatus(error, 403) && key !== SESSION_KEY[0]) void refreshSession();
 }
 
 function mayPass(error: Error) {
@@ -18,8 +24,10 @@ function mayPass(error: Error) {
 
 // The server is often on the same machine, so the browser's idea of being offline is ignored.
 export const cache: QueryClient = new QueryClient({
-  queryCache: new QueryCache({ onError: noticeSignOut }),
-  mutationCache: new MutationCache({ onError: noticeSignOut }),
+  queryCache: new QueryCache({
+    onError: (error, { queryKey }) => noticeRefusal(error, queryKey[0]),
+  }),
+  mutationCache: new MutationCache({ onError: (error) => noticeRefusal(error) }),
   defaultOptions: {
     queries: { networkMode: "always", retry: (failures, error) => failures < 1 && mayPass(error) },
     mutations: { networkMode: "always" },

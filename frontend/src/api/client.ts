@@ -4,7 +4,9 @@ import type { components, paths } from "./schema";
 export type Schemas = components["schemas"];
 
 /** The gateway takes the cookie only with this header, which another site cannot send. */
-export const api = createClient<paths>({ headers: { "X-Requested-With": "dyad" } });
+export const FROM_DASHBOARD = { "X-Requested-With": "dyad" };
+
+export const api = createClient<paths>({ headers: FROM_DASHBOARD });
 
 export class ApiError extends Error {
   /** 0 when no answer came. */

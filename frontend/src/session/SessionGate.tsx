@@ -5,6 +5,7 @@ import { Outlet } from "react-router";
 import { cache } from "../api/cache";
 import { Splash } from "../shell/Fallbacks";
 import { Failure } from "../ui/Failure";
+import { CurrentSession, type Session } from "./current";
 import { sessionQuery } from "./session";
 import { SignInForm } from "./SignInForm";
 import { SignInPage } from "./SignInPage";
@@ -12,9 +13,10 @@ import { SignInPage } from "./SignInPage";
 /** When a session ends, the page stays as it is under a dialog, so that no edit is lost. */
 export function SessionGate() {
   const { data: session, error, refetch } = useQuery(sessionQuery);
-  const [firstTenant, setFirstTenant] = useState<string>();
+  const [last, setLast] = useState<Session>();
   const tenant = session?.tenant_id;
-  if (tenant && !firstTenant) setFirstTenant(tenant);
+  const firstTenant = last?.tenant_id ?? tenant;
+  if (session && session !== last && tenant === firstTenant) setLast(session);
 
   useEffect(() => {
     if (!tenant) return;
@@ -27,7 +29,7 @@ export function SessionGate() {
       });
   }, [tenant, firstTenant]);
 
-  if (!firstTenant) {
+  if (!last) {
     if (session === undefined && !error) return <Splash />;
     return (
       <SignInPage>
@@ -36,7 +38,7 @@ export function SessionGate() {
     );
   }
   return (
-    <>
+    <CurrentSession value={last}>
       <Outlet />
       <Modal
         opened={session === null}
@@ -47,9 +49,9 @@ export function SessionGate() {
       >
         <Stack>
           <Text>Sign in again to carry on. Your unsaved changes are still here.</Text>
-          <SignInForm />
+          <SignInForm email={last.user?.email} />
         </Stack>
       </Modal>
-    </>
+    </CurrentSession>
   );
 }

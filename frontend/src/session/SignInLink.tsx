@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Navigate, useLocation } from "react-router";
 import { Splash } from "../shell/Fallbacks";
 import { Failure } from "../ui/Failure";
-import { sessionQuery, signIn, tokenIn } from "./session";
+import { proofIn, sessionQuery, signIn, tokenIn } from "./session";
 import { SignInPage } from "./SignInPage";
 
 /** Where a one-time link leads. */
@@ -11,7 +11,7 @@ export function SignInLink() {
   // As a query, the token is spent once however often this renders.
   const link = useQuery({
     queryKey: ["sign-in", hash],
-    queryFn: () => signIn(hash),
+    queryFn: () => signIn(proofIn(hash)),
     enabled: tokenIn(hash) !== undefined,
     retry: false,
     refetchOnWindowFocus: false,

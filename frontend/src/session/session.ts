@@ -1,6 +1,6 @@
 import { queryOptions } from "@tanstack/react-query";
 import { cache, SESSION_KEY } from "../api/cache";
-import { answer, api, hasStatus } from "../api/client";
+import { answer, api, FROM_DASHBOARD, hasStatus, type Schemas } from "../api/client";
 
 const RENEW_EVERY_MS = 4 * 60_000;
 
@@ -20,16 +20,26 @@ export function tokenIn(link: string): string | undefined {
 }
 
 /** Takes a sign-in link or an API key. */
-export async function signIn(secret: string) {
+export function proofIn(secret: string): Schemas["SignIn"] {
   const token = tokenIn(secret);
-  const body = token ? { token } : { api_key: secret.trim() };
-  const session = await answer(api.POST("/v1/session", { body }));
+  return token ? { token } : { api_key: secret.trim() };
+}
+
+export async function signIn(body: Schemas["SignIn"]) {
+  const session = await answer(
+    api.POST("/v1/session", { params: { header: FROM_DASHBOARD }, body }),
+  );
   cache.setQueryData(sessionQuery.queryKey, session);
   return session;
 }
 
+export async function setPassword(body: Schemas["NewPassword"]) {
+  const session = await answer(api.PUT("/v1/session/password", { body }));
+  cache.setQueryData(sessionQuery.queryKey, session);
+}
+
 export async function signOut() {
-  await answer(api.DELETE("/v1/session"));
+  await answer(api.DELETE("/v1/session", { params: { header: FROM_DASHBOARD } }));
   // A fresh page keeps nothing of this tenant in memory.
   location.assign("/");
 }
