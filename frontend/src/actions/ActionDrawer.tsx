@@ -1,8 +1,11 @@
-import { Button, Drawer, Group, NumberInput, Stack, Textarea, TextInput } from "@mantine/core";
+import { Button, Drawer, Group, NumberInput, Textarea, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
 import { useState } from "react";
+import { Allowed, Editable } from "../access/Allowed";
+import { useMay } from "../access/rules";
 import type { DraftAction } from "../definition/draft";
 import { useDraft } from "../definition/DraftProvider";
+import { Form } from "../ui/Form";
 import { place, remove } from "./edits";
 
 /** Null for no parameters, and undefined for text that is not a JSON object. */
@@ -21,6 +24,7 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
   // The edit belongs to the version that was open, even if a newer one arrives while typing.
   const [{ draft, edit }] = useState(useDraft());
   const index = draft.actions.findIndex(({ key }) => key === action.key);
+  const mayEdit = useMay("write");
   const kind = draft.settings.type;
   const savedExamples = action.examples?.join("\n") ?? "";
 
@@ -63,15 +67,10 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
       opened
       onClose={onClose}
       closeOnClickOutside={false}
-      title={index < 0 ? "New action" : "Edit action"}
+      title={index < 0 ? "New action" : mayEdit ? "Edit action" : "Action"}
     >
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          apply();
-        }}
-      >
-        <Stack>
+      <Form onSubmit={apply}>
+        <Editable scope="write">
           <TextInput
             label="Name"
             description="Dyad answers with this. What it has learned survives a rename."
@@ -121,6 +120,8 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
               error={parameters === undefined && "This is not a JSON object."}
             />
           )}
+        </Editable>
+        <Allowed scope="write">
           <Group justify="flex-end" gap="xs">
             {index >= 0 && kind !== "noul" && (
               <Button
@@ -139,8 +140,8 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
               Done
             </Button>
           </Group>
-        </Stack>
-      </form>
+        </Allowed>
+      </Form>
     </Drawer>
   );
 }

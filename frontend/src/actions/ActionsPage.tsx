@@ -1,6 +1,8 @@
 import { Button, Card, Group, Text, TextInput } from "@mantine/core";
 import { Plus, Search, Upload } from "lucide-react";
 import { useDeferredValue, useMemo, useState } from "react";
+import { WhyNot } from "../access/Allowed";
+import { useMay } from "../access/rules";
 import { newAction, type DraftAction } from "../definition/draft";
 import { useDraft } from "../definition/DraftProvider";
 import { ExportMenu } from "../ui/ExportMenu";
@@ -28,7 +30,7 @@ export default function ActionsPage() {
   const found = useMemo(() => search(draft.actions, settledQuery), [draft.actions, settledQuery]);
   // A bulk edit must not touch what the search hides.
   const selected = useMemo(() => found.filter(({ key }) => ticked.has(key)), [found, ticked]);
-  const fixed = base.type === "noul";
+  const fixed = !useMay("write") || base.type === "noul";
   const total = count(draft.actions.length, "action");
 
   const tools = (
@@ -48,6 +50,7 @@ export default function ActionsPage() {
   );
   return (
     <Page title="Actions" lead={LEADS[base.type]} tools={tools}>
+      <WhyNot scope="write" />
       <ConfusableWarning
         onOpen={(name) => setEditing(draft.actions.find((a) => a.name === name))}
       />

@@ -1,5 +1,7 @@
 import { Alert, Badge, Button, Group, Stack, Text } from "@mantine/core";
 import { Check } from "lucide-react";
+import { Allowed, WhyNot } from "../access/Allowed";
+import { useMay } from "../access/rules";
 import type { Schemas } from "../api/client";
 import { useLabelling } from "../api/learning";
 import { useEnvironment } from "../environments/current";
@@ -22,6 +24,7 @@ interface Props {
 export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
   const { name, actions } = useEnvironment();
   const labelling = useLabelling(name);
+  const mayLabel = useMay("feedback");
   const label = labelling.isSuccess ? labelling.variables.action : earlierLabel;
   const mark = (action: string | null) => labelling.mutate({ decision: decision.id, action });
 
@@ -30,7 +33,7 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
     share: probability,
     figure: percent(probability),
     muted: name !== decision.action,
-    tool: (
+    tool: mayLabel && (
       <Button
         size="compact-sm"
         fz="xs"
@@ -72,34 +75,37 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
         </Alert>
       )}
       <Bars label="Probabilities" bars={bars} />
-      <Group gap="xs" wrap="nowrap">
-        {actions.length > bars.length && (
-          <ActionSelect
+      <Allowed scope="feedback">
+        <Group gap="xs" wrap="nowrap">
+          {actions.length > bars.length && (
+            <ActionSelect
+              size="xs"
+              flex={1}
+              aria-label="Another action is right"
+              placeholder="Another action is right…"
+              actions={actions}
+              value={null}
+              onChange={(action) => action && mark(action)}
+            />
+          )}
+          <Button
             size="xs"
-            flex={1}
-            aria-label="Another action is right"
-            placeholder="Another action is right…"
-            actions={actions}
-            value={null}
-            onChange={(action) => action && mark(action)}
-          />
-        )}
-        <Button
-          size="xs"
-          ml="auto"
-          w={86}
-          px={0}
-          variant={label === null ? "filled" : "default"}
-          aria-pressed={label === null}
-          onClick={() => mark(null)}
-        >
-          {NONE_FITS}
-        </Button>
-      </Group>
+            ml="auto"
+            w={86}
+            px={0}
+            variant={label === null ? "filled" : "default"}
+            aria-pressed={label === null}
+            onClick={() => mark(null)}
+          >
+            {NONE_FITS}
+          </Button>
+        </Group>
+      </Allowed>
+      <WhyNot scope="feedback" />
       <Failure title="Your answer was not saved" error={labelling.error} />
       <Text role="status" c="dimmed" size="xs" className="verbatim">
         {label === undefined
-          ? "Mark the right answer, and Dyad learns from it when it is next trained."
+          ? mayLabel && "Mark the right answer, and Dyad learns from it when it is next trained."
           : `Saved: ${label === null ? "no action fits" : `${label} is right`}. Dyad learns from it when it is next trained.`}
       </Text>
     </Stack>

@@ -1,5 +1,6 @@
 import { Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { Allowed } from "../access/Allowed";
 import { refresh } from "../api/cache";
 import { answer, api, hasStatus } from "../api/client";
 import { saveEnvironment } from "../api/environments";
@@ -43,15 +44,17 @@ export function VersionDiff({ version, onRestored }: { version: number; onRestor
       hint={version > 1 ? `What changed since version ${version - 1}.` : "How it began."}
       tools={
         old && (
-          <Confirm
-            label="Restore"
-            question={`Restore version ${version}?`}
-            act={() => restore(old)}
-            done={`Version ${version} is restored.`}
-          >
-            <Text>It is saved as a new version, so nothing is lost. This will change:</Text>
-            <ChangeList changes={diff(toDraft(latest), old)} />
-          </Confirm>
+          <Allowed scope="write">
+            <Confirm
+              label="Restore"
+              question={`Restore version ${version}?`}
+              act={() => restore(old)}
+              done={`Version ${version} is restored.`}
+            >
+              <Text>It is saved as a new version, so nothing is lost. This will change:</Text>
+              <ChangeList changes={diff(toDraft(latest), old)} />
+            </Confirm>
+          </Allowed>
         )
       }
     >

@@ -2,12 +2,14 @@ import { Anchor, Badge, Card, Group, SimpleGrid, Text } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { Plus, Signpost } from "lucide-react";
 import { Link } from "react-router";
+import { useAccess } from "../access/rules";
 import type { Schemas } from "../api/client";
 import { environmentsQuery } from "../api/environments";
 import { Empty } from "../ui/Empty";
 import { LinkButton } from "../ui/LinkButton";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { Prose } from "../ui/Prose";
 import { ShowMore } from "../ui/ShowMore";
 import { count } from "../ui/format";
 import { pathTo } from "./current";
@@ -43,6 +45,14 @@ export default function EnvironmentsPage() {
 }
 
 function Welcome() {
+  const reason = useAccess().barTo("/new");
+  if (reason) {
+    return (
+      <Empty icon={Signpost} title="No environments yet">
+        <Prose text={reason} />
+      </Empty>
+    );
+  }
   const next = (
     <>
       <LinkButton to="/new">Start from a spreadsheet</LinkButton>

@@ -1,6 +1,7 @@
 import { Card } from "@mantine/core";
 import { useInfiniteQuery } from "@tanstack/react-query";
 import { Tags, Upload } from "lucide-react";
+import { WhyNot } from "../access/Allowed";
 import { keyOf, paged } from "../api/cache";
 import { answer, api } from "../api/client";
 import { useEnvironment } from "../environments/current";
@@ -37,9 +38,10 @@ export default function ExamplesPage() {
   return (
     <Page
       title="Examples"
-      lead="Texts whose right answer is known, from your files and your corrections. Training learns from these."
+      lead="Texts whose right answer is known, from your files and your corrections. Training learns from these. Corrections whose text was not stored are not listed."
       tools={tools}
     >
+      <WhyNot scope="write" />
       <Loaded query={query}>
         {(examples) =>
           examples.length === 0 ? (

@@ -1,6 +1,7 @@
 import { AppShell, Box, Burger, Group, Loader, Text, UnstyledButton } from "@mantine/core";
 import { useDisclosure, useMediaQuery } from "@mantine/hooks";
-import { Link, Outlet, ScrollRestoration, useNavigation, useParams } from "react-router";
+import { Link, ScrollRestoration, useNavigation, useParams } from "react-router";
+import { PageGuard } from "../access/PageGuard";
 import { AccountMenu } from "./AccountMenu";
 import { Navigation } from "./Navigation";
 
@@ -39,7 +40,7 @@ export function Shell() {
       </AppShell.Navbar>
       <AppShell.Main>
         <Box maw="72rem" mx="auto">
-          <Outlet />
+          <PageGuard />
         </Box>
       </AppShell.Main>
       <ScrollRestoration getKey={(location) => location.pathname} />

@@ -1,4 +1,5 @@
 import { Badge, Group, Text } from "@mantine/core";
+import { Allowed } from "../access/Allowed";
 import type { Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
@@ -31,14 +32,16 @@ export function Canaries({ canaries }: { canaries: Schemas["Canary"][] }) {
   const { name } = useEnvironment();
   if (canaries.length === 0) return null;
   const stop = canaries.some(({ status }) => status === "running") && (
-    <Confirm
-      label="Stop the canary"
-      question="Stop the canary?"
-      act={serving(name).stopCanary}
-      done="The canary is stopped."
-    >
-      Its share of the traffic goes back to the model in use.
-    </Confirm>
+    <Allowed scope="write">
+      <Confirm
+        label="Stop the canary"
+        question="Stop the canary?"
+        act={serving(name).stopCanary}
+        done="The canary is stopped."
+      >
+        Its share of the traffic goes back to the model in use.
+      </Confirm>
+    </Allowed>
   );
   return (
     <Panel

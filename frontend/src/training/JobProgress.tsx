@@ -1,4 +1,5 @@
 import { Progress, Text } from "@mantine/core";
+import { Allowed } from "../access/Allowed";
 import { refresh } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
 import { Confirm } from "../ui/Confirm";
@@ -29,15 +30,17 @@ export function JobProgress({ job: { id, environment, progress } }: { job: Schem
       title="Training is under way"
       hint="You can leave this page. The model in use goes on deciding."
       tools={
-        <Confirm
-          label="Cancel training"
-          question="Cancel this run?"
-          danger
-          act={cancel}
-          done="Training is cancelled."
-        >
-          No model is made, and your examples stay as they are.
-        </Confirm>
+        <Allowed scope="write">
+          <Confirm
+            label="Cancel training"
+            question="Cancel this run?"
+            danger
+            act={cancel}
+            done="Training is cancelled."
+          >
+            No model is made, and your examples stay as they are.
+          </Confirm>
+        </Allowed>
       }
     >
       <Progress

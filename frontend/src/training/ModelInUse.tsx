@@ -1,5 +1,6 @@
 import { Group, Text } from "@mantine/core";
 import { skipToken, useQuery } from "@tanstack/react-query";
+import { Allowed } from "../access/Allowed";
 import { answer, api, type Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
@@ -41,15 +42,17 @@ export function ModelInUse({
               Read its report
             </LinkButton>
           )}
-          <Confirm
-            label="Roll back"
-            question="Go back to the model before?"
-            act={serving(name).rollBack}
-            done="Rolled back."
-          >
-            The model that was in use before the last promotion decides again, at once. You can
-            promote this one again from its report.
-          </Confirm>
+          <Allowed scope="write">
+            <Confirm
+              label="Roll back"
+              question="Go back to the model before?"
+              act={serving(name).rollBack}
+              done="Rolled back."
+            >
+              The model that was in use before the last promotion decides again, at once. You can
+              promote this one again from its report.
+            </Confirm>
+          </Allowed>
         </Group>
       )}
     </Panel>

@@ -2,6 +2,8 @@ import { Button, Checkbox, Group, Stack } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
+import { WhyNot } from "../access/Allowed";
+import { useMay } from "../access/rules";
 import { answer, api, within, type Schemas } from "../api/client";
 import { pathTo, useEnvironment } from "../environments/current";
 import { Failure } from "../ui/Failure";
@@ -26,6 +28,13 @@ export function StartTraining({
     onSuccess: (job) => navigate(job.id),
   });
 
+  if (!useMay("write")) {
+    return (
+      <Panel title="Train a new model">
+        <WhyNot scope="write" />
+      </Panel>
+    );
+  }
   if (labels + rewards === 0) {
     return (
       <Panel

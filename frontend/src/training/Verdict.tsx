@@ -1,5 +1,6 @@
 import { Badge, Card, Group, Stack, Text, Title } from "@mantine/core";
 import { useState } from "react";
+import { Allowed } from "../access/Allowed";
 import type { Schemas } from "../api/client";
 import { pathTo, useEnvironment } from "../environments/current";
 import { Choice } from "../ui/Choice";
@@ -40,7 +41,7 @@ export function Verdict({
         </Text>
         <Group gap="xs" mt="xs">
           {adapter && !serves && (
-            <>
+            <Allowed scope="write">
               <Confirm
                 label="Promote"
                 variant={better ? "filled" : "default"}
@@ -65,7 +66,7 @@ export function Verdict({
                   onChange={setShare}
                 />
               </Confirm>
-            </>
+            </Allowed>
           )}
           <LinkButton to={pathTo(name, "playground")} variant="default">
             Try it in the playground
