@@ -1,7 +1,8 @@
 import { Anchor, Badge, Card, Group, Table, Text } from "@mantine/core";
 import type { Schemas } from "../api/client";
 import { ActionBadge } from "../ui/ActionBadge";
-import { moment, number, percent, stateText } from "../ui/format";
+import { moment, number, percent } from "../ui/format";
+import { StateText } from "../ui/StateText";
 
 type Decision = Schemas["LoggedDecision"];
 
@@ -43,7 +44,7 @@ export function DecisionTable({
                   onClick={() => onOpen(decision)}
                 >
                   <Text component="span" lineClamp={2} className="verbatim">
-                    {stateText(decision.state)}
+                    <StateText state={decision.state} />
                   </Text>
                 </Anchor>
               </Table.Td>

@@ -2,9 +2,10 @@ import { Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { answer, api } from "../api/client";
 import { ActionBadge } from "../ui/ActionBadge";
-import { count, number, percent, stateText } from "../ui/format";
+import { count, number, percent } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
 import { Panel } from "../ui/Panel";
+import { StateText } from "../ui/StateText";
 
 export function Neighbours({ decision: id }: { decision: string }) {
   const query = useQuery({
@@ -24,7 +25,7 @@ export function Neighbours({ decision: id }: { decision: string }) {
             {neighbours.map(({ state, action, similarity }, at) => (
               <div key={at}>
                 <Text lineClamp={3} className="verbatim">
-                  {stateText(state)}
+                  <StateText state={state} />
                 </Text>
                 <Group gap="xs" mt={4} wrap="nowrap">
                   <ActionBadge action={action} />
@@ -34,11 +35,7 @@ export function Neighbours({ decision: id }: { decision: string }) {
                 </Group>
               </div>
             ))}
-            {labelled === 0 && (
-              <Text c="dimmed">
-                There are no examples yet, so Dyad goes by the actions’ names and descriptions.
-              </Text>
-            )}
+            {labelled === 0 && <WhyNone decision={id} />}
             {searched < labelled && (
               <Text c="dimmed" role="status">
                 Still looking: {number(searched)} of {count(labelled, "example")} searched.
@@ -48,5 +45,23 @@ export function Neighbours({ decision: id }: { decision: string }) {
         )}
       </Loaded>
     </Panel>
+  );
+}
+
+function WhyNone({ decision: id }: { decision: string }) {
+  const query = useQuery({
+    queryKey: ["decision", id],
+    queryFn: () => answer(api.GET("/v1/decisions/{id}", { params: { path: { id } } })),
+  });
+  return (
+    <Loaded query={query}>
+      {({ state }) => (
+        <Text c="dimmed">
+          {state === null
+            ? "Dyad cannot look for any, because it did not store this text."
+            : "There are no examples yet, so Dyad goes by the actions’ names and descriptions."}
+        </Text>
+      )}
+    </Loaded>
   );
 }

@@ -1,5 +1,5 @@
 import { Text } from "@mantine/core";
-import { stateText } from "../ui/format";
+import { StateText } from "../ui/StateText";
 
 export function StateQuote({ state }: { state: unknown }) {
   return (
@@ -14,7 +14,7 @@ export function StateQuote({ state }: { state: unknown }) {
       className="verbatim"
       style={{ overflowY: "auto" }}
     >
-      {stateText(state)}
+      <StateText state={state} />
     </Text>
   );
 }

@@ -1,7 +1,7 @@
 import { Table, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import { ActionBadge } from "../ui/ActionBadge";
-import { stateText } from "../ui/format";
+import { StateText } from "../ui/StateText";
 
 interface Props<Example> {
   examples: Example[];
@@ -31,7 +31,7 @@ export function ExampleTable<Example extends { state: unknown; action?: string |
           <Table.Tr key={at}>
             <Table.Td>
               <Text lineClamp={4} className="verbatim">
-                {stateText(example.state)}
+                <StateText state={example.state} />
               </Text>
             </Table.Td>
             <Table.Td>

@@ -30,7 +30,7 @@ export default function ReviewPage() {
   return (
     <Page
       title="Review"
-      lead="The live decisions that Dyad was least sure of. Your answers here teach it the most."
+      lead="The live decisions that Dyad was least sure of. Your answers here teach it the most. Those whose text was not stored are left out."
     >
       <Loaded query={query}>
         {({ decisions }) =>
