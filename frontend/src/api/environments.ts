@@ -34,3 +34,8 @@ export async function saveEnvironment(
   void refresh(name, "versions");
   return saved;
 }
+
+/** Drops all that was read under a name, which a new environment may take. */
+export function forgetEnvironment(name: string) {
+  cache.removeQueries({ predicate: ({ queryKey }) => queryKey[1] === name });
+}

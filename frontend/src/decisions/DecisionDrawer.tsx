@@ -1,7 +1,9 @@
 import { Drawer, Stack, Table } from "@mantine/core";
+import { Allowed } from "../access/Allowed";
 import type { Schemas } from "../api/client";
 import { modelName, moment, stateText } from "../ui/format";
 import { Answer } from "./Answer";
+import { DeleteDecision } from "./DeleteDecision";
 import { SOURCES } from "./FilterBar";
 import { Neighbours } from "./Neighbours";
 import { StateQuote } from "./StateQuote";
@@ -27,6 +29,9 @@ export function DecisionDrawer({
           />
           <Neighbours decision={decision.id} />
           <Details decision={decision} />
+          <Allowed scope="write">
+            <DeleteDecision id={decision.id} onDeleted={onClose} />
+          </Allowed>
         </Stack>
       )}
     </Drawer>

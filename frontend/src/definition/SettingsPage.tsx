@@ -1,9 +1,11 @@
 import { SimpleGrid, Switch, Textarea } from "@mantine/core";
+import { Allowed, Editable } from "../access/Allowed";
+import { DeleteEnvironment } from "../environments/DeleteEnvironment";
+import { OptionalNumber } from "../ui/OptionalNumber";
 import { Page } from "../ui/Page";
 import { Panel } from "../ui/Panel";
 import { SETTING_LABELS, type Settings } from "./draft";
 import { useDraft } from "./DraftProvider";
-import { OptionalNumber } from "./OptionalNumber";
 
 const KINDS = {
   choice: "This environment chooses one of its actions.",
@@ -25,65 +27,70 @@ export default function SettingsPage() {
       title="Settings"
       lead="How this environment decides and learns. Each save makes a new version."
     >
-      <Panel title="The decision" hint={KINDS[settings.type]}>
-        <Textarea
-          label={SETTING_LABELS.description}
-          description="One sentence, as you would put it to a new colleague. Dyad reads it."
-          autosize
-          minRows={2}
-          value={settings.description}
-          onChange={(event) => set({ description: event.currentTarget.value })}
-        />
-      </Panel>
-      <Panel title="When Dyad is unsure" hint="To abstain is to say that a person should decide.">
-        {settings.type === "choice" && (
-          <Switch
-            label="Abstain when no action resembles the text"
-            checked={settings.abstain}
-            onChange={(event) => set({ abstain: event.currentTarget.checked })}
+      <Editable scope="write" gap="lg">
+        <Panel title="The decision" hint={KINDS[settings.type]}>
+          <Textarea
+            label={SETTING_LABELS.description}
+            description="One sentence, as you would put it to a new colleague. Dyad reads it."
+            autosize
+            minRows={2}
+            value={settings.description}
+            onChange={(event) => set({ description: event.currentTarget.value })}
           />
-        )}
-        <OptionalNumber
-          label={SETTING_LABELS.target_precision}
-          description="Once trained, abstain as often as it takes for this share of the answers to be right."
-          suffix="%"
-          unit={0.01}
-          max={99.9}
-          value={settings.target_precision}
-          onChange={(target_precision) => set({ target_precision })}
-        />
-      </Panel>
-      <Panel
-        title="Learning by itself"
-        hint="Dyad can train without being asked, whenever there is something new to learn from."
-      >
-        <SimpleGrid cols={{ base: 1, md: 3 }}>
+        </Panel>
+        <Panel title="When Dyad is unsure" hint="To abstain is to say that a person should decide.">
+          {settings.type === "choice" && (
+            <Switch
+              label="Abstain when no action resembles the text"
+              checked={settings.abstain}
+              onChange={(event) => set({ abstain: event.currentTarget.checked })}
+            />
+          )}
           <OptionalNumber
-            label="Train after new feedback"
-            description="How many new labels or rewards."
-            allowDecimal={false}
-            value={settings.retrain?.after_feedback}
-            onChange={(after_feedback) => setRetrain({ after_feedback })}
-          />
-          <OptionalNumber
-            label="Train on a schedule"
-            description="The time between two runs."
-            suffix=" hours"
-            unit={3600}
-            value={settings.retrain?.every_seconds}
-            onChange={(seconds) => setRetrain({ every_seconds: seconds && Math.round(seconds) })}
-          />
-          <OptionalNumber
-            label={SETTING_LABELS.exploration}
-            description="Decisions that try an action at random."
+            label={SETTING_LABELS.target_precision}
+            description="Once trained, abstain as often as it takes for this share of the answers to be right."
             suffix="%"
             unit={0.01}
-            max={100}
-            value={settings.exploration}
-            onChange={(exploration) => set({ exploration: exploration ?? 0 })}
+            max={99.9}
+            value={settings.target_precision}
+            onChange={(target_precision) => set({ target_precision })}
           />
-        </SimpleGrid>
-      </Panel>
+        </Panel>
+        <Panel
+          title="Learning by itself"
+          hint="Dyad can train without being asked, whenever there is something new to learn from."
+        >
+          <SimpleGrid cols={{ base: 1, md: 3 }}>
+            <OptionalNumber
+              label="Train after new feedback"
+              description="How many new labels or rewards."
+              allowDecimal={false}
+              value={settings.retrain?.after_feedback}
+              onChange={(after_feedback) => setRetrain({ after_feedback })}
+            />
+            <OptionalNumber
+              label="Train on a schedule"
+              description="The time between two runs."
+              suffix=" hours"
+              unit={3600}
+              value={settings.retrain?.every_seconds}
+              onChange={(seconds) => setRetrain({ every_seconds: seconds && Math.round(seconds) })}
+            />
+            <OptionalNumber
+              label={SETTING_LABELS.exploration}
+              description="Decisions that try an action at random."
+              suffix="%"
+              unit={0.01}
+              max={100}
+              value={settings.exploration}
+              onChange={(exploration) => set({ exploration: exploration ?? 0 })}
+            />
+          </SimpleGrid>
+        </Panel>
+      </Editable>
+      <Allowed scope="write">
+        <DeleteEnvironment />
+      </Allowed>
     </Page>
   );
 }

@@ -1,5 +1,5 @@
-import { Button, Group, Modal, Stack, type ButtonProps } from "@mantine/core";
-import { useDisclosure } from "@mantine/hooks";
+import { Button, Group, Modal, Stack, TextInput, type ButtonProps } from "@mantine/core";
+import { useDisclosure, useInputState } from "@mantine/hooks";
 import { notifications } from "@mantine/notifications";
 import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
@@ -14,11 +14,16 @@ interface Props extends ButtonProps {
   /** Announced afterwards. */
   done: string;
   danger?: boolean;
+  /** A name that has to be typed first. */
+  toType?: string;
+  onOpen?: () => void;
 }
 
 /** A button that asks before it acts, and keeps the question open if the server refuses. */
-export function Confirm({ label, question, children, act, done, danger, ...button }: Props) {
-  const [opened, { open, close }] = useDisclosure();
+export function Confirm(props: Props) {
+  const { label, question, children, act, done, danger, toType, onOpen, ...button } = props;
+  const [typed, setTyped] = useInputState("");
+  const [opened, { open, close }] = useDisclosure(false, { onOpen, onClose: () => setTyped("") });
   const acting = useMutation({
     mutationFn: act,
     onSuccess: () => {
@@ -31,9 +36,26 @@ export function Confirm({ label, question, children, act, done, danger, ...butto
       <Button variant="default" {...button} onClick={open}>
         {label}
       </Button>
-      <Modal opened={opened} onClose={close} onExitTransitionEnd={acting.reset} title={question}>
+      <Modal
+        opened={opened}
+        onClose={close}
+        onExitTransitionEnd={acting.reset}
+        title={question}
+        classNames={{ title: "verbatim" }}
+      >
         <Stack fz="sm">
           {children}
+          {toType && (
+            <TextInput
+              label={`Type “${toType}” to confirm`}
+              classNames={{ label: "verbatim" }}
+              autoComplete="off"
+              autoCapitalize="none"
+              data-autofocus
+              value={typed}
+              onChange={setTyped}
+            />
+          )}
           <Failure title="Nothing was changed" error={acting.error} />
           <Group justify="flex-end" gap="xs">
             <Button variant="default" onClick={close}>
@@ -41,6 +63,7 @@ export function Confirm({ label, question, children, act, done, danger, ...butto
             </Button>
             <Button
               color={danger ? "red" : undefined}
+              disabled={toType !== undefined && typed.trim() !== toType}
               loading={acting.isPending}
               onClick={() => acting.mutate()}
             >

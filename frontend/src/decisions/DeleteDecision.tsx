@@ -1,0 +1,28 @@
+import { refresh } from "../api/cache";
+import { answer, api } from "../api/client";
+import { useEnvironment } from "../environments/current";
+import { Confirm } from "../ui/Confirm";
+
+export function DeleteDecision({ id, onDeleted }: { id: string; onDeleted: () => void }) {
+  const { name } = useEnvironment();
+  const remove = async () => {
+    await answer(api.DELETE("/v1/decisions/{id}", { params: { path: { id } } }));
+    await refresh(name, "decisions");
+    onDeleted();
+  };
+  return (
+    <Confirm
+      label="Delete decision"
+      variant="light"
+      color="red"
+      mr="auto"
+      danger
+      question="Delete this decision?"
+      act={remove}
+      done="The decision is deleted."
+    >
+      Its text and its feedback go with it, and this cannot be undone. Models that have learned from
+      it stay as they are.
+    </Confirm>
+  );
+}
