@@ -1,54 +1,85 @@
-import { Button, Modal, Stack, Text, TextInput } from "@mantine/core";
+import { Autocomplete, Checkbox, Stack, TextInput } from "@mantine/core";
 import { useInputState } from "@mantine/hooks";
-import { useMutation } from "@tanstack/react-query";
-import { answer, api } from "../api/client";
-import { CodeBlock } from "../ui/CodeBlock";
-import { Failure } from "../ui/Failure";
+import { useInfiniteQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { useMay, type Scope } from "../access/rules";
+import { environmentsQuery } from "../api/environments";
+import { Choice } from "../ui/Choice";
+import { DAY_MS } from "../ui/format";
+import { SecretDialog } from "../ui/SecretDialog";
+import { createKey } from "./keys";
 
-export function NewKeyDialog({
-  onCreated,
-  onClose,
-}: {
-  onCreated: () => void;
-  onClose: () => void;
-}) {
+const SCOPES: Record<Scope, string> = {
+  decide: "Make decisions.",
+  feedback: "Say what came of them.",
+  read: "Read and export. The dashboard needs it.",
+  write: "Edit, import, train, promote and delete.",
+  admin: "Manage keys, users and what is stored. Not for a key with one environment.",
+};
+
+/** By days. */
+const LIFETIMES = { 7: "In 7 days", 30: "In 30 days", 90: "In 90 days", 365: "In a year" };
+
+export function NewKeyDialog({ onClose }: { onClose: () => void }) {
   const [name, setName] = useInputState("");
-  const creating = useMutation({
-    mutationFn: () => answer(api.POST("/v1/keys", { body: { name: name.trim() } })),
-    onSuccess: onCreated,
-    gcTime: 0,
-  });
+  const [ticked, setTicked] = useState<Scope[]>(["decide", "feedback"]);
+  const [typedEnvironment, setEnvironment] = useState("");
+  const [days, setDays] = useState("never");
+  const environments = useInfiniteQuery({ ...environmentsQuery, enabled: useMay("read") });
+  const environment = typedEnvironment.trim() || null;
+  const isOffered = (scope: string) => scope !== "admin" || !environment;
+  const scopes = ticked.filter(isOffered);
+  const issue = () =>
+    createKey({
+      name: name.trim(),
+      scopes,
+      environment,
+      expires_at:
+        days === "never" ? null : new Date(Date.now() + Number(days) * DAY_MS).toISOString(),
+    });
   return (
-    <Modal opened onClose={onClose} closeOnClickOutside={false} title="New key">
-      {creating.data ? (
-        <Stack>
-          <Text>Copy it now and keep it secret. It is not shown again.</Text>
-          <CodeBlock code={creating.data.api_key ?? ""} />
-          <Button onClick={onClose}>Done</Button>
-        </Stack>
-      ) : (
-        <form
-          onSubmit={(event) => {
-            event.preventDefault();
-            creating.mutate();
-          }}
-        >
-          <Stack>
-            <TextInput
-              label="Name"
-              description="What will use it?"
-              placeholder="Help desk"
-              data-autofocus
-              value={name}
-              onChange={setName}
+    <SecretDialog
+      title="New key"
+      label="Create key"
+      ready={name.trim() !== "" && scopes.length > 0}
+      issue={issue}
+      onClose={onClose}
+    >
+      <TextInput
+        label="Name"
+        description="What will use it?"
+        placeholder="Help desk"
+        data-autofocus
+        value={name}
+        onChange={setName}
+      />
+      <Checkbox.Group label="Scopes" value={scopes} onChange={setTicked}>
+        <Stack gap="xs" mt={6}>
+          {Object.entries(SCOPES).map(([scope, description]) => (
+            <Checkbox
+              key={scope}
+              value={scope}
+              label={scope}
+              description={description}
+              disabled={!isOffered(scope)}
             />
-            <Failure title="No key was made" error={creating.error} />
-            <Button type="submit" disabled={!name.trim()} loading={creating.isPending}>
-              Create key
-            </Button>
-          </Stack>
-        </form>
-      )}
-    </Modal>
+          ))}
+        </Stack>
+      </Checkbox.Group>
+      <Autocomplete
+        label="Environment"
+        description="The only one that the key reaches. It need not exist yet."
+        placeholder="All environments"
+        data={environments.data?.map(({ name }) => name)}
+        value={typedEnvironment}
+        onChange={setEnvironment}
+      />
+      <Choice
+        label="Expires"
+        options={{ ...LIFETIMES, never: "Never" }}
+        value={days}
+        onChange={setDays}
+      />
+    </SecretDialog>
   );
 }

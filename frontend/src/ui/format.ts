@@ -2,6 +2,8 @@ const NOTHING = "–";
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const DAY_MS = 24 * 3600_000;
+
 type Figure = number | null | undefined;
 
 export function number(value: Figure): string {
