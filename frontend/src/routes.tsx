@@ -28,7 +28,10 @@ const environmentPages = [
 const pages = [
   page("", () => import("./environments/EnvironmentsPage")),
   page("new", () => import("./environments/NewEnvironmentPage")),
+  page("usage", () => import("./usage/UsagePage")),
+  page("users", () => import("./users/UsersPage")),
   page("keys", () => import("./keys/KeysPage")),
+  page("audit", () => import("./audit/AuditPage")),
   page("reference", () => import("./reference/ReferencePage")),
   {
     ...page("environments/:name", () => import("./environments/EnvironmentLayout")),

@@ -3,13 +3,13 @@ import { useInputState } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { Download, Search, SearchX } from "lucide-react";
 import { useState } from "react";
-import { answer, api } from "../api/client";
 import { Empty } from "../ui/Empty";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Panel } from "../ui/Panel";
 import { Prose } from "../ui/Prose";
 import type { Document } from "./document";
+import { documentQuery } from "./documentQuery";
 import { OperationDetails } from "./OperationDetails";
 
 const COLOURS: Record<string, string> = {
@@ -27,11 +27,7 @@ function rank(group: string) {
 
 export default function ReferencePage() {
   const [search, setSearch] = useInputState("");
-  const query = useQuery({
-    queryKey: ["openapi"],
-    queryFn: async () => (await answer(api.GET("/openapi.json"))) as unknown as Document,
-    staleTime: Infinity,
-  });
+  const query = useQuery(documentQuery);
   return (
     <Page
       title="API reference"

@@ -14,6 +14,7 @@ export interface Schema {
 type Content = Record<string, { schema?: Schema }>;
 
 export interface Operation {
+  operationId: string;
   tags?: string[];
   summary?: string;
   description?: string;

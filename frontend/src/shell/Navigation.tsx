@@ -2,7 +2,9 @@ import { Divider, NavLink, Stack, Text } from "@mantine/core";
 import {
   BookOpen,
   ChartLine,
+  ClipboardList,
   FlaskConical,
+  Gauge,
   GraduationCap,
   History,
   Inbox,
@@ -12,9 +14,11 @@ import {
   Settings,
   Signpost,
   Tags,
+  Users,
   type LucideIcon,
 } from "lucide-react";
 import { NavLink as RouterLink, useParams } from "react-router";
+import { useAccess } from "../access/rules";
 
 const ENVIRONMENT_PAGES: [route: string, label: string, icon: LucideIcon][] = [
   ["", "Overview", ChartLine],
@@ -30,25 +34,27 @@ const ENVIRONMENT_PAGES: [route: string, label: string, icon: LucideIcon][] = [
 
 export function Navigation({ onNavigate }: { onNavigate: () => void }) {
   const { name } = useParams();
+  const { barTo } = useAccess();
   const home = `/environments/${name ?? ""}`;
-  const link = (to: string, label: string, Icon: LucideIcon) => (
-    <NavLink
-      key={to}
-      component={RouterLink}
-      to={to}
-      end={to === home}
-      label={label}
-      leftSection={<Icon size={17} />}
-      bdrs="md"
-      fw={500}
-      py={6}
-      onClick={onNavigate}
-    />
-  );
+  const link = (to: string, label: string, Icon: LucideIcon) =>
+    !barTo(to) && (
+      <NavLink
+        key={to}
+        component={RouterLink}
+        to={to}
+        end={to === home}
+        label={label}
+        leftSection={<Icon size={17} />}
+        bdrs="md"
+        fw={500}
+        py={6}
+        onClick={onNavigate}
+      />
+    );
   return (
     <Stack gap={2} flex={1}>
       {link("/", "Environments", LayoutGrid)}
-      {name && (
+      {name && !barTo(home) && (
         <>
           <Divider my="xs" color="var(--line)" />
           <Text fw={600} px="sm" pb={6} truncate title={name}>
@@ -58,7 +64,10 @@ export function Navigation({ onNavigate }: { onNavigate: () => void }) {
         </>
       )}
       <Divider mt="auto" mb="xs" color="var(--line)" />
+      {link("/usage", "Usage", Gauge)}
+      {link("/users", "Users", Users)}
       {link("/keys", "API keys", KeyRound)}
+      {link("/audit", "Audit trail", ClipboardList)}
       {link("/reference", "API reference", BookOpen)}
     </Stack>
   );
