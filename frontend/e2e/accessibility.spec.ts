@@ -1,27 +1,8 @@
-import { AxeBuilder } from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
+import { audit } from "./support/axe";
 import { button, chooseFile, describeAction, expect, signedIn, test } from "./support/fixtures";
 import { NEW_TICKETS, TEAMS, TICKETS, TICKETS_CSV } from "./support/tickets";
 
 const HOME = "/environments/audited";
-
-async function audit(page: Page, what: string) {
-  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
-  for (const colorScheme of ["light", "dark"] as const) {
-    await page.emulateMedia({ colorScheme });
-    await expect(page.locator("html")).toHaveAttribute("data-mantine-color-scheme", colorScheme);
-    const { violations } = await new AxeBuilder({ page })
-      .setLegacyMode()
-      .options({ resultTypes: ["violations"] })
-      .analyze();
-    const serious = violations
-      .filter(({ impact }) => impact === "serious" || impact === "critical")
-      .flatMap(({ id, nodes }) =>
-        nodes.map((node) => `${id}: ${node.html} ${node.failureSummary ?? ""}`),
-      );
-    expect.soft(serious, `${what}, ${colorScheme}`).toEqual([]);
-  }
-}
 
 test.describe(() => {
   test.use({ refusals: [401] });
@@ -44,7 +25,6 @@ signedIn("axe finds nothing serious on any other page", async ({ page, api }) =>
   const pages = {
     "/": "audited",
     "/new?from=template": "Choose a template",
-    "/keys": "Signed in",
     "/environments/fresh": "Add examples",
     [HOME]: "Commonest actions",
     [`${HOME}/actions/import`]: "Choose a file",

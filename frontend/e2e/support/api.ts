@@ -7,14 +7,18 @@ import type { Server } from "./server";
 export type Api = ReturnType<typeof connect>;
 
 /** What a tenant's software, or a colleague, does beside the browser. */
-export function connect({ url, apiKey }: Server) {
+export function connect({ url, apiKey }: Pick<Server, "url" | "apiKey">) {
   const client = createClient<paths>({
     baseUrl: url,
     headers: { Authorization: `Bearer ${apiKey}` },
   });
   const read = (name: string) => answer(client.GET("/v1/environments/{name}", within(name)));
   return {
+    client,
     read,
+    async addKey(body: Schemas["NewKey"]) {
+      return (await answer(client.POST("/v1/keys", { body }))).api_key ?? "";
+    },
     async define(name: string, body: Schemas["DefinitionSpec"]) {
       await answer(client.PUT("/v1/environments/{name}", { ...within(name), body }));
       await expect.poll(async () => (await read(name)).status, { timeout: 90_000 }).toBe("ready");

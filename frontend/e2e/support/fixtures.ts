@@ -1,4 +1,11 @@
-import { test as base, expect, type Page } from "@playwright/test";
+import {
+  test as base,
+  expect,
+  type APIRequestContext,
+  type Locator,
+  type Page,
+} from "@playwright/test";
+import { FROM_DASHBOARD, type Schemas } from "../../src/api/client";
 import { connect, type Api } from "./api";
 import { startServer, type Server } from "./server";
 
@@ -40,20 +47,19 @@ export const test = base.extend<TestFixtures, { server: Server; api: Api }>({
   ],
 });
 
+export async function signIn(browser: APIRequestContext, data: Schemas["SignIn"]) {
+  await browser.post("/v1/session", { headers: FROM_DASHBOARD, data, failOnStatusCode: true });
+}
+
 /** The same, with a browser that is signed in. */
 export const signedIn = test.extend({
   context: async ({ context, server }, use) => {
-    const headers = { "X-Requested-With": "dyad" };
-    await context.request.post("/v1/session", {
-      headers,
-      data: { api_key: server.apiKey },
-      failOnStatusCode: true,
-    });
+    await signIn(context.request, { api_key: server.apiKey });
     await use(context);
   },
 });
 
-export function button(page: Page, name: string) {
+export function button(page: Page | Locator, name: string) {
   return page.getByRole("button", { name, exact: true });
 }
 
@@ -67,6 +73,18 @@ export async function confirm(page: Page, name: string) {
   await button(page, name).click();
   await page.getByRole("dialog").getByRole("button", { name, exact: true }).click();
   await expect(page.getByRole("dialog")).toBeHidden();
+}
+
+/** Reads the secret that a dialog shows once, and closes it. */
+export async function takeSecret(page: Page) {
+  const secret = await page.getByRole("dialog").locator("pre").innerText();
+  await button(page, "Done").click();
+  return secret;
+}
+
+export async function chooseInAccountMenu(page: Page, name: string) {
+  await page.getByRole("banner").first().getByRole("button").last().click();
+  await page.getByRole("menuitem", { name }).click();
 }
 
 export async function describeAction(page: Page, action: string, description: string) {

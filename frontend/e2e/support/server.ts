@@ -34,10 +34,12 @@ export async function startServer() {
     exited.then(() => failed(new Error(`dyad ended without a sign-in link:\n${log}`)), failed);
   });
   const credentials = await readFile(join(data, "credentials.json"), "utf8");
+  const keys = JSON.parse(credentials) as { api_key: string; operator_key: string };
   return {
     link,
     url: new URL(link).origin,
-    apiKey: (JSON.parse(credentials) as { api_key: string }).api_key,
+    apiKey: keys.api_key,
+    operatorKey: keys.operator_key,
     async stop() {
       child.kill("SIGTERM");
       await exited;
