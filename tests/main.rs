@@ -15,6 +15,7 @@ mod browsing;
 mod cli;
 mod complaints;
 mod consistency;
+mod contract;
 mod decisions;
 mod device;
 mod dialects;

@@ -134,7 +134,7 @@ pub(super) async fn get_tenant(
 /// Set a tenant's limits
 #[utoipa::path(
     put, path = "/v1/tenants/{id}/limits", tag = "tenants", security(("operator_key" = [])),
-    params(("id" = String, Path)), request_body = Limits, responses((status = OK, body = Profile)),
+    params(("id" = String, Path)), request_body = Option<Limits>, responses((status = OK, body = Profile)),
 )]
 pub(super) async fn set_limits(
     gateway: Shared,

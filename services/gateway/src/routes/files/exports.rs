@@ -1,7 +1,7 @@
 use axum::body::Body;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use dyad_domain::{EnvironmentName, LogFilter, Result};
+use dyad_domain::{DefinitionSpec, EnvironmentName, LogFilter, Result};
 use dyad_files::export::{self, BYTE_ORDER_MARK, DefinitionFormat, Record, RowFormat};
 use dyad_service::{Path, Problem, Query};
 use dyad_store::Page;
@@ -42,7 +42,7 @@ pub(super) struct RowExport {
 #[utoipa::path(
     get, path = "/v1/environments/{name}/export", tag = "environments",
     params(("name" = String, Path), DefinitionExport),
-    responses((status = OK, content((File = "application/json"), (File = "application/yaml"), (File = "text/csv")))),
+    responses((status = OK, content((DefinitionSpec = "application/json"), (DefinitionSpec = "application/yaml"), (File = "text/csv")))),
 )]
 pub(super) async fn export_environment(
     gateway: Shared,
