@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from server import LANGUAGE_MODEL
-from speed import actions, contention, http, language, sentence, soak, start, tenants
+from speed import actions, contention, flood, http, language, sentence, soak, start, tenants
 from speed.bench import CORES, SMALL_MODEL, Bench
 from speed.inputs import Inputs
 from speed.install import ROOT
@@ -18,6 +18,7 @@ PARTS = {
     "actions": actions.measure,
     "tenants": tenants.measure,
     "contention": contention.measure,
+    "flood": flood.measure,
     "start": start.measure,
     "soak": soak.measure,
 }
@@ -37,7 +38,7 @@ def measure(options: argparse.Namespace) -> None:
     # Under `cargo xtask`, which has built only the server.
     if cargo := os.environ.get("CARGO"):
         build = [cargo, "build", "--release", "--workspace"]
-        subprocess.run([*build, "--bin=dyad-forward", "--bin=dyad-load"], check=True, cwd=ROOT)
+        subprocess.run([*build, "--bins"], check=True, cwd=ROOT)
     model = SMALL_MODEL if options.quick else LANGUAGE_MODEL
     bench = Bench(
         dyad=options.dyad,

@@ -28,7 +28,7 @@ pub struct Body<const LIMIT: usize>(pub Bytes);
 
 impl<const LIMIT: usize> Body<LIMIT> {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        parse(&self.0)
+        crate::aside(self.0.len(), || parse(&self.0))
     }
 }
 

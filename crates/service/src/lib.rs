@@ -1,5 +1,6 @@
 //! What Dyad's HTTP services share: settings, serving, errors, calls between services, and telemetry.
 
+mod aside;
 mod extract;
 mod health;
 mod host;
@@ -10,6 +11,7 @@ mod settings;
 mod telemetry;
 mod traces;
 
+pub use aside::aside;
 pub use extract::{Body, Json, Path, Query};
 pub use health::{needs, readiness, uses};
 pub use host::{Host, HostOptions, host, probes};

@@ -27,7 +27,7 @@ pub use train::{Rehearsal, rehearse};
 pub use worker::Worker;
 
 /// Decisions come first for the cores.
-const NICENESS: i32 = 5;
+const NICENESS: i32 = 12;
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -18,11 +18,11 @@ use crate::room::Room;
 /// Leaves the lane about a quarter of a core that `fast` decisions also want.
 const YIELDING: i32 = 5;
 
-/// For tenants that have much waiting. It leaves a tenant with little three quarters of the cores.
-const BULK: i32 = 10;
+/// For tenants that have much waiting. It leaves a tenant with little most of the cores.
+const BULK: i32 = 12;
 
-/// Work for training takes a few per cent of a core that decisions also want.
-const SPARE_TIME: i32 = 12;
+/// Work for training takes a tenth of a core, or less, that small decisions also want.
+const SPARE_TIME: i32 = 15;
 
 /// In a batch of products, this many rows count as a token.
 const ROWS_PER_TOKEN: usize = 4_096;
@@ -109,12 +109,12 @@ impl Engine {
             long_readings: language_lane("language_long", BULK)?,
             spare_readings: language_lane("language_spare", SPARE_TIME)?,
             spare_states: sentence_lane("spare", SPARE_TIME)?,
-            new_actions: Lane::start(settings("new_actions", YIELDING), move |batch, _| {
+            new_actions: Lane::start(settings("new_actions", BULK), move |batch, _| {
                 encode_actions(&shared, batch)
             })?,
-            actions: sentence_lane("actions", YIELDING)?,
+            actions: sentence_lane("actions", BULK)?,
             short_states: sentence_lane("short", 0)?,
-            long_states: sentence_lane("long", YIELDING)?,
+            long_states: sentence_lane("long", BULK)?,
             batch_tokens,
             language_room: Room::new(options.queue_tokens),
             sentence_room: Room::new(options.queue_tokens),

@@ -59,7 +59,8 @@ impl Client {
             Error::unavailable(&format!("The {name} service"), cause.context(name))
         })?;
         if response.status().is_success() {
-            serde_json::from_slice(response.body()).map_err(Error::internal)
+            let reply = response.body();
+            crate::aside(reply.len(), || serde_json::from_slice(reply)).map_err(Error::internal)
         } else {
             Err(serde_json::from_slice::<ProblemDocument>(response.body())
                 .map_err(Error::internal)?

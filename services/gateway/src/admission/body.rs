@@ -7,7 +7,7 @@ use axum::BoxError;
 use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use axum::extract::Request;
 use dyad_domain::limits::BODY_BYTES;
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 use http_body_util::BodyExt;
 
 use super::Attendance;
@@ -80,6 +80,10 @@ impl Unread {
 impl Drop for Unread {
     fn drop(&mut self) {
         let Some(mut rest) = self.0.take() else { return };
+        // A small body has come whole with its head.
+        if rest.next().now_or_never().is_some() && rest.is_end_stream() {
+            return;
+        }
         tokio::spawn(tokio::time::timeout(DRAINING, async move {
             let mut bytes = 0;
             while let Some(Ok(chunk)) = rest.next().await

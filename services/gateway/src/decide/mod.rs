@@ -129,21 +129,23 @@ impl Deciding<'_> {
             scored => scored?,
         };
         let (mut records, mut kept) = (Vec::new(), Vec::new());
-        for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
-            for (fresh, mut scored) in arm.iter().zip(states) {
-                let environment = self.targets[fresh.question].served.environment;
-                let vectors = std::mem::take(&mut scored.vectors);
-                let vectors = NewVectors { environment, state: fresh.digest, vectors };
-                let (decision, mut record) = self.conclude(fresh, scored, features, adapter);
-                if !self.profile.settings.store_text {
-                    record.vectors = Some(vectors);
-                } else if !vectors.vectors.0.is_empty() {
-                    kept.push(vectors);
+        dyad_service::aside(held.bytes() as usize, || {
+            for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
+                for (fresh, mut scored) in arm.iter().zip(states) {
+                    let environment = self.targets[fresh.question].served.environment;
+                    let vectors = std::mem::take(&mut scored.vectors);
+                    let vectors = NewVectors { environment, state: fresh.digest, vectors };
+                    let (decision, mut record) = self.conclude(fresh, scored, features, adapter);
+                    if !self.profile.settings.store_text {
+                        record.vectors = Some(vectors);
+                    } else if !vectors.vectors.0.is_empty() {
+                        kept.push(vectors);
+                    }
+                    answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
+                    records.push(record);
                 }
-                answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
-                records.push(record);
             }
-        }
+        });
         let (rate, cost) = Rate::tokens(self.profile, tokens);
         gateway.rates.charge(rate, cost);
         let logged = self.store(records, kept, tokens).await?;

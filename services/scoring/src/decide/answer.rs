@@ -13,7 +13,7 @@ use super::tokenise::Tokenised;
 use crate::policies::Loaded;
 
 /// A token is rarely longer, so a text with more bytes for each need not be counted.
-pub(super) const LONG_TOKEN_BYTES: usize = 16;
+const LONG_TOKEN_BYTES: usize = 16;
 
 /// One question about one state, before its products with the sentence block.
 pub(super) struct Look {

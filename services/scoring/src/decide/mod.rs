@@ -8,7 +8,7 @@ mod tokenise;
 use std::sync::Arc;
 use std::time::Instant;
 
-use answer::{LONG_TOKEN_BYTES, Seen};
+use answer::Seen;
 use dyad_domain::calls::{DefinitionKey, Purpose, Question, Score, Scoresheet};
 use dyad_domain::{AdapterId, Error, ErrorKind, Result};
 use futures::{StreamExt, TryStreamExt};
@@ -24,6 +24,8 @@ use crate::{Scoring, compute};
 const HEAVY_TEXT_BYTES: usize = 2_000;
 const HEAVY_SCORES: usize = 5_000;
 const BUILDS_AT_ONCE: usize = 16;
+const SHORT_TOKEN_BYTES: usize = 3;
+const TOKENS_AROUND_STATE: usize = 2;
 
 /// What every step of one call needs.
 struct Scorer {
@@ -51,18 +53,19 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let mut plan = Plan::new(engine.reader.clone(), &call, began);
     let scorer = Arc::new(Scorer { engine: engine.clone(), call, policies });
 
-    if purpose == Purpose::Decide {
-        // What would be refused is refused before it is tokenised.
-        let reads = (0..scorer.policies.len()).any(|at| scorer.must_read(at));
-        let room = if reads { &engine.language_room } else { &engine.sentence_room };
-        room.reserve(tenant, bytes / LONG_TOKEN_BYTES)?;
-    }
+    // Room is held by an estimate until the count is known, so that no work goes into a refusal.
+    let reads = (0..scorer.policies.len()).any(|at| scorer.must_read(at));
+    let estimate = bytes / SHORT_TOKEN_BYTES + TOKENS_AROUND_STATE * scorer.call.states.len();
+    let room = if reads { &engine.language_room } else { &engine.sentence_room };
+    let mut held =
+        (purpose == Purpose::Decide).then(|| room.reserve(tenant, estimate)).transpose()?;
 
     let this = scorer.clone();
     let (mut states, mut plan) =
         compute(tenant, heavy, move || Ok((this.tokenise(&mut plan)?, plan))).await?;
     let windows = Vec::from_iter(states.iter_mut().flat_map(|state| state.take_windows()));
     let sentence_tokens = windows.iter().map(Vec::len).sum::<usize>();
+    held.take_if(|_| !reads);
     let vectors = engine.embed_states(tenant, windows, purpose).await?;
 
     let (states, [this, that]) = (Arc::new(states), [scorer.clone(), scorer.clone()]);
@@ -71,10 +74,11 @@ pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<S
     let see = move |looks| Ok((that.see(&states, looks, &mut plan)?, plan));
     let (seen, mut plan): (Vec<Vec<Seen>>, _) = multiply(engine, tenant, heavy, look, see).await?;
     let tokens = sentence_tokens + plan.tokens();
+    drop(held);
     let hidden = match by(deadline, engine.read(std::mem::take(&mut plan.readings), purpose)).await
     {
         Some(hidden) => hidden?,
-        None if (0..scorer.policies.len()).any(|at| scorer.must_read(at)) => return Err(too_busy()),
+        None if reads => return Err(too_busy()),
         None => Vec::new(),
     };
     let heavy = heavy || !hidden.is_empty();
