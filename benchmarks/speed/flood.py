@@ -46,11 +46,14 @@ def floods(bench: Bench) -> list[tuple[Flood, int]]:
     def single(states: list[str], effort: str) -> list[dict[str, object]]:
         return [{"state": state, "effort": effort} for state in states]
 
+    fast = single(inputs.messages(3 * load.AMPLE), "fast")
     batches: list[dict[str, object]] = [
         {"states": inputs.messages(batch), "effort": "fast"} for _ in range(100)
     ]
     return [
-        (Flood("`fast`", single(inputs.messages(3 * load.AMPLE), "fast")), 32),
+        # Refusals are held back, so only this many connections reach the rate.
+        (Flood("`fast`", fast, connections=4096), 32),
+        (Flood("`fast`, on 512 connections", fast), 32),
         (Flood(f"`fast`, batches of {batch}", batches, "/batch"), 4),
         (Flood("`standard`", single([inputs.text(24) for _ in range(500)], "standard")), 4),
         (Flood("`standard`, 500 tokens", single([inputs.text(500) for _ in range(50)], "standard")), 1),

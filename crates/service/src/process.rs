@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use secrecy::SecretString;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
@@ -44,6 +45,10 @@ pub fn run_process<T>(
     let layers = [logs.with_filter(filter).boxed()].into_iter();
     let layers = Vec::from_iter(layers.chain(traces.as_ref().map(|traces| traces.layer().boxed())));
     tracing_subscriber::registry().with(layers).init();
+
+    // One tenant's connections alone could use up the usual 1,024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
 
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(main);

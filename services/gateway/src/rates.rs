@@ -21,6 +21,7 @@ pub(crate) enum Rate {
     /// With the limit, so that a new one starts without debt.
     Requests(TenantId, NonZeroU32),
     Tokens(TenantId, NonZeroU32),
+    Refusals(TenantId),
     /// With an address or a key.
     SignIns(Digest),
 }
@@ -36,6 +37,7 @@ impl Rate {
         match self {
             Self::Requests(tenant, limit) => format!("{tenant}:requests:{limit}"),
             Self::Tokens(tenant, limit) => format!("{tenant}:tokens:{limit}"),
+            Self::Refusals(tenant) => format!("{tenant}:refusals"),
             Self::SignIns(digest) => format!("sign-ins:{digest}"),
         }
     }

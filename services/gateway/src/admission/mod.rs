@@ -4,6 +4,7 @@ mod body;
 mod pass;
 
 use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::Duration;
 
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
@@ -21,6 +22,9 @@ static REFUSALS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     register_int_counter_vec!("dyad_refusals_total", "Requests that a limit refused", &["limit"])
         .expect("a new metric")
 });
+
+/// A client that retries without a pause would otherwise fill the cores with its refusals.
+const COOLING: Duration = Duration::from_millis(100);
 
 /// As an error's `field` names them.
 const LIMITS: [&str; 8] = [
@@ -71,6 +75,11 @@ pub(crate) async fn attend(
             .await;
     }
     let Some(pass) = attendance.pass.get() else { return response };
+    if refusal.is_some() && pass.keeps_coming_back() {
+        drop(attendance);
+        tokio::time::sleep(COOLING).await;
+        return response;
+    }
     let length = response
         .body()
         .size_hint()

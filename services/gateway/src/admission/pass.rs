@@ -13,6 +13,7 @@ use crate::rates::{Rate, Rates};
 /// A tenant that has been quiet may use this much of its rates at once.
 const BURST: Duration = Duration::from_secs(2);
 const TURN_PATIENCE: Duration = Duration::from_secs(120);
+const PROMPT_REFUSAL: Duration = Duration::from_millis(10);
 const BYTES_PER_TOKEN: usize = 4;
 
 /// A request's part of its tenant's limits, which it holds until this is dropped.
@@ -101,6 +102,11 @@ impl Pass {
     pub(crate) async fn upload_turn(&self) -> Result<OwnedSemaphorePermit> {
         self.set_turn(None);
         wait_for(&self.account.uploads).await
+    }
+
+    /// Counts a refusal, and answers whether the tenant has had more than a few lately.
+    pub(super) fn keeps_coming_back(&self) -> bool {
+        self.rates.spend(Rate::Refusals(self.profile.id), PROMPT_REFUSAL, BURST).is_err()
     }
 
     pub(super) fn settle(&self, succeeded: bool, refused: bool) {
