@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from server import LANGUAGE_MODEL
-from speed import actions, contention, flood, http, language, sentence, soak, start, tenants
+from speed import actions, contention, costs, flood, http, language, sentence, soak, start, tenants
 from speed.bench import CORES, SMALL_MODEL, Bench
 from speed.inputs import Inputs
 from speed.install import ROOT
@@ -19,6 +19,7 @@ PARTS = {
     "tenants": tenants.measure,
     "contention": contention.measure,
     "flood": flood.measure,
+    "costs": costs.measure,
     "start": start.measure,
     "soak": soak.measure,
 }
