@@ -8,12 +8,13 @@ mod tenant;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use sqlx::{Connection, PgConnection};
 use tokio::time::sleep;
 
 use self::cluster::{Cluster, MEMBERS, signal_postgres};
 use self::load::Load;
-use crate::support::eventually;
 use crate::support::proxy::{Link, Proxy};
+use crate::support::{Services, eventually, many_actions, support};
 
 const BOTH: &[usize] = &[0, 1];
 const SLOW: Link = Link::Slow(Duration::from_millis(100));
@@ -131,4 +132,18 @@ async fn links_between_services_are_cut_hung_and_slowed() {
         set(all(), Link::Whole);
     })
     .await;
+}
+
+/// A link that hangs in the middle of an edit leaves its lock behind.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_edit_does_not_hang_on_a_lost_lock() {
+    let services = Services::start().await;
+    let (api, edited) = (&services.api, many_actions(5));
+    api.define("support", &support()).await;
+    let mut lost = PgConnection::connect(&services.postgres.url).await.unwrap();
+    sqlx::raw_sql("BEGIN; SELECT FROM environments FOR UPDATE").execute(&mut lost).await.unwrap();
+    let edit = tokio::time::timeout(Duration::from_secs(30), api.put("support", &edited));
+    edit.await.expect("it hangs").refused(503, "database");
+    drop(lost);
+    assert_eq!(api.define("support", &edited).await["version"], 2);
 }

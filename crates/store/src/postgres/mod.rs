@@ -52,9 +52,10 @@ use self::shares::Shares;
 const PATIENCE: Duration = Duration::from_secs(900);
 /// The same for the log, on which every decision waits.
 const LOG_PATIENCE: Duration = Duration::from_secs(20);
-/// The timeout frees the locks of a client that Postgres has lost without knowing it.
-const BEGIN: &str =
-    "BEGIN; SET LOCAL ROLE dyad_service; SET LOCAL idle_in_transaction_session_timeout = '60s'";
+/// The first timeout frees the locks of a client that Postgres has lost without knowing it. Until
+/// then, the second answers those who need them.
+const BEGIN: &str = "BEGIN; SET LOCAL ROLE dyad_service; \
+    SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL lock_timeout = '10s'";
 
 #[derive(Clone)]
 pub struct Database(Arc<Pool>, Shares);
@@ -166,8 +167,8 @@ fn failed(error: sqlx::Error) -> Error {
         return Error::new(ErrorKind::NotFound, "What this is about has just been deleted.");
     }
     // Lost connection, rolled back, out of resources, shutting down, system error; read-only
-    // replica, idle for too long.
-    const PASSING_CODES: [&str; 7] = ["08", "40", "53", "57", "58", "25006", "25P03"];
+    // replica, idle for too long, locked for too long.
+    const PASSING_CODES: [&str; 8] = ["08", "40", "53", "57", "58", "25006", "25P03", "55P03"];
     const DISK_FULL: &str = "53100";
     let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     if code == DISK_FULL {
