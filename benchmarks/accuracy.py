@@ -14,6 +14,7 @@ CHOICES = {
     "hint3": ("hint3_sofmattress", "Route a shopper's message.", False),
     "snips": ("snips", "Route a request to a virtual assistant.", False),
     "xsid_en": ("xsid_en", "Route a request to a virtual assistant.", False),
+    "xsid_de": ("xsid_de", "Route a request to a virtual assistant.", False),
     "seal_tools": ("seal_tools", "Choose the tool for a request.", True),
 }
 SETS = [*CHOICES, "sst2"]
@@ -23,9 +24,9 @@ def score(answers: list[str], labels: list[str]) -> str:
     return f"{100 * sum(map(str.__eq__, answers, labels)) / len(labels):.1f}"
 
 
-def measure(server: Server, folder: Path, sets: list[str], rows: int) -> None:
+def measure(server: Server, folder: Path, sets: list[str], rows: int, model: str) -> None:
     print("| Set | Cosine | fast | auto | standard |\n|---|---|---|---|---|")
-    encoder = SentenceEncoder()
+    encoder = SentenceEncoder(model)
     for name in sets:
         if name == "sst2":
             figures = ["", "", "", sentiment(server, folder / name, rows)]

@@ -1,4 +1,4 @@
-"""Compares Dyad's two networks with `transformers`, and checks its other uses of the device.
+"""Compares Dyad's networks with `transformers`, and checks its other uses of the device.
 
 By default it makes random weights of the real shapes, and needs no network and no database.
 It exits with an error if a result is wrong. Speed is only reported.
@@ -10,19 +10,29 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import torch
 import transformers
 
-from checks import speed
-from checks.programs import Batch, Stopped, environment, forward, random_tokens
-from checks.reference import expected_states, make_model, save
+from checks import families, speed
+from checks.programs import Batch, Forward, Stopped, environment, forward, random_tokens
+from checks.reference import REAL, expected_states, expected_tokens, make_model, save, shortfall
 
 # The largest relative error of any hidden state, against `transformers` in fp32. Random tokens
 # are harder on the rounded precisions than text is.
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15, "int8": 0.15}
+# How far below the best logit that of a token written in int8 may be, in the logits' deviations.
+SHORTFALL = 0.5
+# Enough to fill a span of keys, and to pass a sliding window.
+GENERATED = 36
 NETWORKS = ["encoder", "decoder"]
+
+
+def slack(name: str) -> int:
+    """With random weights, Qwen3.5 magnifies any rounding about three times as much as others."""
+    return 2 if name.startswith("Qwen3.5") else 1
 
 
 class Check:
@@ -33,39 +43,82 @@ class Check:
             save(model, folder / network)
         self.failed: list[str] = []
 
-    def command(self, network: str, variant: str) -> list[str]:
+    def command(self, name: str, variant: str) -> list[str]:
         program, device = str(self.options.forward), f"--device={self.options.device}"
-        settings = f"--precision={variant}".split()
-        return [program, network, str(self.folder / network), device, *settings]
+        network = "encoder" if name.endswith("encoder") else "decoder"
+        return [
+            program,
+            network,
+            str(self.folder / name),
+            device,
+            *f"--precision={variant}".split(),
+        ]
 
-    def results(self, network: str) -> None:
-        prefixes = random_tokens(40, 7) if network == "decoder" else []
+    def results(self, name: str, model: transformers.PreTrainedModel) -> None:
+        is_decoder = model.can_generate()
+        prefixes = random_tokens(40, 7) if is_decoder else []
         batches = [
             Batch(random_tokens(24, 1, 130, 17, 5), prefixes),
-            Batch(random_tokens(9, 3), prefixes, pooled=network == "encoder"),
+            Batch(random_tokens(9, 3), prefixes, pooled=not is_decoder),
             Batch(random_tokens(1), prefixes),
+            Batch(random_tokens(70, 2)),
         ]
-        expected = torch.cat([expected_states(self.models[network], own) for own in batches])
+        expected = torch.cat([expected_states(model, own) for own in batches])
         variants = ["fp32", "bf16"] if self.cuda else ["fp32", "bf16", "int8"]
-        # On the CPU the kernels are emulated, which is too slow for large models.
-        if self.cuda or self.options.weights == "small":
+        # On the CPU the kernels are emulated, which is too slow for large models or for many.
+        if self.cuda or (self.options.weights == "small" and name in NETWORKS):
             variants += ["fp32 --cuda-kernels", "bf16 --cuda-kernels"]
         for variant in variants:
             counting = ["--count-synchronisations"] if self.cuda else []
             try:
-                with forward(*self.command(network, variant), *counting) as ours:
+                with forward(*self.command(name, variant), *counting) as ours:
                     replies = [ours.run(batch) for batch in batches]
+                    if is_decoder and variant in ["fp32", "int8"]:
+                        self.generation(f"{name} {variant}", model, ours, variant == "fp32")
             except (Stopped, BrokenPipeError):
-                self.report(f"{network} {variant}", "dyad-forward stopped", False)
+                self.report(f"{name} {variant}", "dyad-forward stopped", False)
                 continue
             found = torch.tensor([row for reply in replies for row in reply.states])
             error = ((found - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
-            within = error < TOLERANCE[variant.split()[0]]
-            self.report(f"{network} {variant}", f"relative error {error:.1e}", within)
+            within = error < TOLERANCE[variant.split()[0]] * (
+                1 if "fp32" in variant else slack(name)
+            )
+            self.report(f"{name} {variant}", f"relative error {error:.1e}", within)
             if self.cuda:
                 # The one is the download.
                 waits = [reply.synchronisations for reply in replies]
-                self.report(f"{network} {variant}, synchronisations", str(waits), set(waits) == {1})
+                self.report(f"{name} {variant}, synchronisations", str(waits), set(waits) == {1})
+
+    def generation(
+        self, name: str, model: transformers.PreTrainedModel, ours: Forward, exact: bool
+    ) -> None:
+        batch = Batch(random_tokens(9, 1, 30), random_tokens(25, 4), generate=GENERATED)
+        found = ours.run(batch).tokens
+        if exact:
+            figures = f"{sum(map(len, found))} tokens, {len(set().union(*found))} different"
+            self.report(f"{name}, generation", figures, found == expected_tokens(model, batch))
+        else:
+            # Rounding may swap two tokens that nearly tie, and then all that follows differs.
+            worst = max(
+                shortfall(model, *pair) for pair in zip(batch.prompts(), found, strict=True)
+            )
+            passed = worst < SHORTFALL * slack(name) and {len(own) for own in found} == {GENERATED}
+            self.report(f"{name}, generation", f"{worst:.2f} deviations below the best", passed)
+
+    def published_files(self) -> None:
+        # A machine that only checks its GPU need not have what this imports.
+        from checks import text
+
+        name, program, scratch = "multilingual encoder", self.options.forward, self.folder / "text"
+        model = make_model(name, "real", self.options.device)
+        save(model, self.folder / name)
+        self.results(name, model)
+        for finding in chain(
+            text.templates(program, scratch),
+            (text.tokenizer(program, scratch, own) for own in REAL.values()),
+            text.schemas(program, self.folder / "decoder", REAL["decoder"]),
+        ):
+            self.report(*finding)
 
     def scoring_training_and_memory(self) -> None:
         program = self.options.forward.with_name("dyad-device-check")
@@ -109,9 +162,13 @@ def main() -> None:
     print(f"{options.weights} weights on {device}, PyTorch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder:
         check = Check(options, Path(folder))
-        for network in NETWORKS:
-            check.results(network)
-        if options.weights != "real":
+        for network, model in check.models.items():
+            check.results(network, model)
+        if options.weights == "real":
+            check.published_files()
+        else:
+            for name, model in families.checkpoints(Path(folder), options.device):
+                check.results(name, model)
             check.scoring_training_and_memory()
         print(f"Failed: {'; '.join(check.failed)}" if check.failed else "Every result is right.")
         for network in reversed(NETWORKS):

@@ -11,7 +11,7 @@ import questions
 import retrieval
 import rewards
 import vowpal
-from server import running
+from server import SENTENCE_MODEL, running
 from speed import parts
 
 OTHERS = {
@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--alignment", default="auto")
+    parser.add_argument("--sentence-model", default=SENTENCE_MODEL)
     parser.add_argument("--cache", help="a folder for the language model's outputs")
     parser.add_argument("--dyad", type=Path, required=True, help=argparse.SUPPRESS)
     parts.add_options(parser)
@@ -50,9 +51,11 @@ def main() -> None:
         return
     cache = ["--reading-cache", options.cache] if options.cache else []
     models = ["--precision", options.precision, "--alignment", options.alignment]
+    models += ["--sentence-model", options.sentence_model]
     with running(options.dyad, *models, *cache) as server:
         if options.what == "accuracy":
-            accuracy.measure(server, options.data, options.sets, options.rows)
+            sets, model = options.sets, options.sentence_model
+            accuracy.measure(server, options.data, sets, options.rows, model)
         else:
             OTHERS[options.what](server, options.data)
 

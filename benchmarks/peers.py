@@ -10,9 +10,9 @@ from server import SENTENCE_MODEL
 
 
 class SentenceEncoder:
-    def __init__(self) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(SENTENCE_MODEL)
-        self.model = AutoModel.from_pretrained(SENTENCE_MODEL, dtype=torch.float32)
+    def __init__(self, model: str = SENTENCE_MODEL) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(model)
+        self.model = AutoModel.from_pretrained(model, dtype=torch.float32)
 
     def embed(self, texts: list[str]) -> torch.Tensor:
         batch = self.tokenizer(

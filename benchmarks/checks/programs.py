@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -25,11 +26,21 @@ class Batch:
     prefixes: Tokens = field(default_factory=list)
     # Whether an encoder sums each sequence's states.
     pooled: bool = False
+    # How many tokens a decoder writes after each sequence, and under which schemas.
+    generate: int | None = None
+    schemas: list[object] = field(default_factory=list)
+    # For a tokenizer.
+    texts: list[str] = field(default_factory=list)
+
+    def prompts(self) -> Tokens:
+        return [prefix + own for prefix, own in zip(cycle(self.prefixes or [[]]), self.sequences)]
 
 
 @dataclass
 class Reply:
     states: list[list[float]]
+    tokens: Tokens
+    texts: list[str | None]
     seconds: float
     synchronisations: int | None = None
 

@@ -7,11 +7,12 @@ import torch
 import transformers
 from transformers import AutoModel, AutoModelForCausalLM, BertConfig, LlamaConfig
 
-from .programs import Batch
+from .programs import Batch, Tokens
 
 REAL = {
     "decoder": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+    "multilingual encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 
 
@@ -44,9 +45,9 @@ def make_model(network: str, weights: str, device: str) -> transformers.PreTrain
     return model
 
 
-def save(model: transformers.PreTrainedModel, folder: Path) -> None:
+def save(model: transformers.PreTrainedModel, folder: Path, shard_size: str = "300MB") -> None:
     """With a tokenizer that knows only digits, which is enough to name actions."""
-    model.save_pretrained(folder, max_shard_size="300MB")
+    model.save_pretrained(folder, max_shard_size=shard_size)
     vocabulary = {word: token for token, word in enumerate("0123456789?[]")}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="?"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
@@ -60,10 +61,25 @@ def save(model: transformers.PreTrainedModel, folder: Path) -> None:
 def expected_states(model: transformers.PreTrainedModel, batch: Batch) -> torch.Tensor:
     """Each sequence alone, without a cache."""
     rows = []
-    for index, sequence in enumerate(batch.sequences):
-        prefix = batch.prefixes[index % len(batch.prefixes)] if batch.prefixes else []
-        tokens = torch.tensor([prefix + sequence], device=model.device)
+    for prompt in batch.prompts():
         with torch.inference_mode():
-            states = model.base_model(tokens).last_hidden_state[0, -1 if prefix else 0 :]
+            outputs = model.base_model(torch.tensor([prompt], device=model.device))
+        states = outputs.last_hidden_state[0, -1 if model.can_generate() else 0 :]
         rows.append(states.sum(0, keepdim=True) if batch.pooled else states)
     return torch.cat(rows).float().cpu()
+
+
+def expected_tokens(model: transformers.PreTrainedModel, batch: Batch) -> Tokens:
+    """Each sequence alone. No token ends it."""
+    model.generation_config = transformers.GenerationConfig(max_new_tokens=batch.generate)
+    prompts = [torch.tensor([prompt], device=model.device) for prompt in batch.prompts()]
+    return [model.generate(own)[0, own.shape[1] :].tolist() for own in prompts]
+
+
+def shortfall(model: transformers.PreTrainedModel, prompt: list[int], written: list[int]) -> float:
+    """The most that a written token's logit is below the best, in the logits' deviations."""
+    tokens = torch.tensor([prompt + written], device=model.device)
+    with torch.inference_mode():
+        logits = model(tokens).logits[0, len(prompt) - 1 : -1]
+    own = logits.gather(1, tokens[0, len(prompt) :, None])[:, 0]
+    return float(((logits.amax(1) - own) / logits.std(1)).max())

@@ -24,6 +24,8 @@ class Contender:
     command: Command
     # Cached before each sequence, and not timed.
     prefix: list[int] = field(default_factory=list)
+    # How many tokens it writes after each sequence, in place of giving the last state.
+    generate: int | None = None
 
     def __enter__(self) -> "Contender":
         pipe = subprocess.PIPE
@@ -43,7 +45,8 @@ class Contender:
 
     def ask(self, batch: Batch) -> bytes:
         assert self.process.stdin and self.process.stdout
-        request = {"sequences": batch, "prefixes": [self.prefix] if self.prefix else []}
+        prefixes = [self.prefix] if self.prefix else []
+        request = {"sequences": batch, "prefixes": prefixes, "generate": self.generate}
         self.process.stdin.write(json.dumps(request).encode() + b"\n")
         self.process.stdin.flush()
         if reply := self.process.stdout.readline():

@@ -6,13 +6,26 @@ import subprocess
 import time
 
 from server import LANGUAGE_MODEL
-from speed import actions, contention, costs, flood, http, language, sentence, soak, start, tenants
+from speed import (
+    actions,
+    contention,
+    costs,
+    flood,
+    generation,
+    http,
+    language,
+    sentence,
+    soak,
+    start,
+    tenants,
+)
 from speed.bench import CORES, SMALL_MODEL, Bench
 from speed.inputs import Inputs
 from speed.install import ROOT
 
 PARTS = {
     "language": language.measure,
+    "generation": generation.measure,
     "sentence": sentence.measure,
     "http": http.measure,
     "actions": actions.measure,

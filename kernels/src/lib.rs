@@ -6,6 +6,7 @@
 
 mod activation;
 mod attention;
+mod delta;
 mod int8;
 mod lanes;
 mod matrix;
@@ -15,8 +16,11 @@ mod tasks;
 
 pub use activation::Activation;
 pub use attention::{Heads, KeysValues, Sequence, attend, attend_to};
+pub use delta::{DeltaHeads, DeltaRule, DeltaState, delta_rule};
 pub use int8::{Int8Linear, Route};
 pub use lanes::dot;
 pub use matrix::Matrix;
-pub use rowwise::{add_scaled, dot_rows, layer_norm, normalise, rms_norm, rotate};
+pub use rowwise::{
+    add_scaled, dot_rows, layer_norm, multiply, normalise, rms_norm, rms_norm_heads, rotate,
+};
 pub use tasks::alone;

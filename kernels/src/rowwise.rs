@@ -6,7 +6,7 @@ use crate::lanes::{dot, dot_of, sum_of, vectorised};
 use crate::tasks::rows_per_task;
 use crate::{Heads, Matrix};
 
-fn update_rows(x: &mut Matrix, update: impl Fn(usize, &mut [f32]) + Sync) {
+pub(crate) fn update_rows(x: &mut Matrix, update: impl Fn(usize, &mut [f32]) + Sync) {
     let width = x.width();
     let rows = x.values_mut().par_chunks_exact_mut(width).with_min_len(rows_per_task(width));
     rows.enumerate().for_each(|(index, row)| update(index, row));
@@ -19,6 +19,14 @@ vectorised! {
         for (x, y) in x.iter_mut().zip(y) {
             *x = y.mul_add(weight, *x);
         }
+    }
+}
+
+vectorised! {
+    /// `x *= y`.
+    pub fn multiply(_, x: &mut [f32], y: &[f32]) {
+        assert_eq!(x.len(), y.len());
+        x.iter_mut().zip(y).for_each(|(x, y)| *x *= y);
     }
 }
 
@@ -40,6 +48,19 @@ pub fn rms_norm(x: &Matrix, gain: &[f32], epsilon: f32) -> Matrix {
     let mut out = Matrix::zeros(x.height(), x.width());
     update_rows(&mut out, |index, row| kernel(row, x.row(index), gain, epsilon));
     out
+}
+
+/// [`rms_norm`] of each `size` columns on their own, for as many columns as there are gains.
+pub fn rms_norm_heads(x: &mut Matrix, gains: &[f32], size: usize, epsilon: f32) {
+    vectorised! {
+        fn kernel(simd, row: &mut [f32], gains: &[f32], size: usize, epsilon: f32) {
+            for (x, gain) in row.chunks_exact_mut(size).zip(gains.chunks_exact(size)) {
+                let scale = (dot_of(simd, x, x) / size as f32 + epsilon).sqrt().recip();
+                x.iter_mut().zip(gain).for_each(|(x, gain)| *x *= scale * gain);
+            }
+        }
+    }
+    update_rows(x, |_, row| kernel(row, gains, size, epsilon));
 }
 
 pub fn layer_norm(x: &mut Matrix, gain: &[f32], bias: &[f32], epsilon: f32) {

@@ -94,9 +94,10 @@ proptest! {
     fn attention_matches(
         seed: u64, lengths in prop::collection::vec(1..70usize, 1..4), cached in 2..70usize,
         keys in 1..3usize, sharing in 1..4usize, spans in 1..4usize, causal: bool,
+        window in prop::option::of(1..80usize),
     ) {
         let rng = &mut StdRng::seed_from_u64(seed);
-        let heads = Heads { queries: keys * sharing, keys, size: 32 * spans };
+        let heads = Heads { queries: keys * sharing, keys, size: 32 * spans, window: window.filter(|_| causal) };
         let (query_width, key_width, size) = (heads.query_width(), heads.key_width(), heads.size);
         let qkv = random(rng, lengths.iter().sum(), query_width + 2 * key_width, 2.0);
         let prefix = random(rng, cached, qkv.width(), 2.0);
@@ -112,6 +113,7 @@ proptest! {
                 let own = sequence.rows.start..if causal { row + 1 } else { sequence.rows.end };
                 let seen = prefix.rows().filter(|_| sequence.prefix.is_some()).chain(own.map(|row| qkv.row(row)));
                 let seen: Vec<Vec<f32>> = seen.map(|row| row[query_width..].iter().map(bf16).collect()).collect();
+                let seen = &seen[seen.len().saturating_sub(heads.window.unwrap_or(usize::MAX))..];
                 for (head, query) in qkv.row(row)[..query_width].chunks(size).enumerate() {
                     let at = head / sharing * size;
                     let weights: Vec<f64> =
@@ -124,18 +126,21 @@ proptest! {
             }
         }
         let part = |x: &Matrix, rows: std::ops::Range<usize>| Matrix::from_rows(x.width(), rows.map(|row| x.row(row)));
-        let whole = KeysValues::default().followed_by(&prefix, heads);
+        let whole = KeysValues::default().followed_by(&prefix, 0..cached, heads);
         let actual = dyad_kernels::attend(&qkv, &sequences, &[&whole], heads, causal);
         prop_assert!(relative_error(actual.values(), expected) < 1e-5);
 
-        // Alone, and after the same prefix in two runs.
+        // Alone, and after the same prefix in a long run and then short ones.
         let (Sequence { rows, prefix: follows }, cut) = (sequences[sequences.len() - 1].clone(), rng.random_range(1..cached));
-        let runs = [0..cut, cut..cached].into_iter().fold(KeysValues::default(), |before, rows| before.followed_by(&part(&prefix, rows), heads));
+        let step = rng.random_range(1..20);
+        let steps = (cut..cached).step_by(step).map(|start| start..cached.min(start + step));
+        let runs = steps.fold(KeysValues::default().followed_by(&prefix, 0..cut, heads), |before, rows| before.followed_by(&prefix, rows, heads));
+        prop_assert!(runs.bytes() <= 2 * whole.bytes() + 128 * key_width);
         let only = [Sequence { rows: 0..rows.len(), prefix: follows }];
         let alone = dyad_kernels::attend(&part(&qkv, rows.clone()), &only, &[&runs], heads, causal);
         prop_assert_eq!(alone, part(&actual, rows.clone()));
         if !causal {
-            let own = KeysValues::default().followed_by(&part(&qkv, rows.clone()), heads);
+            let own = KeysValues::default().followed_by(&qkv, rows.clone(), heads);
             let all = KeysValues::joined(follows.map(|_| &runs).into_iter().chain([&own]));
             let first = rows.start..rows.start + rows.len().div_ceil(2);
             let from_first = dyad_kernels::alone(|| dyad_kernels::attend_to(&part(&qkv, first.clone()), &all, heads));
@@ -159,6 +164,10 @@ proptest! {
         });
 
         prop_assert!(relative_error(dyad_kernels::rms_norm(&x, gain, 0.01).values(), normalised(false)) < 1e-5);
+        let mut by_head = Matrix::from_rows(2 * width + 1, x.rows().map(|row| [row, row, &[7.0]].concat()));
+        dyad_kernels::rms_norm_heads(&mut by_head, &gain.repeat(2), width, 0.01);
+        prop_assert!(by_head.rows().all(|row| row[..width] == row[width..2 * width] && row[2 * width] == 7.0));
+        prop_assert!(relative_error(&Vec::from_iter(by_head.rows().map(|row| &row[..width])).concat(), normalised(false)) < 1e-5);
         let mut centred = x.clone();
         dyad_kernels::layer_norm(&mut centred, gain, bias, 0.01);
         prop_assert!(relative_error(centred.values(), normalised(true)) < 1e-5);
@@ -170,18 +179,24 @@ proptest! {
         let rng = &mut StdRng::seed_from_u64(seed);
         let (x, weights, bias) = (random(rng, 1, 32, range), random(rng, 2 * half, 32, 0.3), random(rng, 1, 2 * half, 1.0));
         for route in Route::available() {
-            let [plain, gelu, swiglu] = [Activation::Identity, Activation::Gelu, Activation::Swiglu]
+            use Activation::*;
+            let [plain, gelu, gelu_tanh, sigmoid, silu, swiglu, geglu] = [Identity, Gelu, GeluTanh, Sigmoid, Silu, Swiglu, Geglu]
                 .map(|activation| quantised(&weights, Some(bias.values()), activation).forward(&x, route));
             let wide: Vec<f64> = plain.values().iter().copied().map(f64::from).collect();
             let gated = (0..half).map(|i| wide[i] / (1.0 + (-wide[i]).exp()) * wide[half + i]);
             prop_assert!(relative_error(swiglu.values(), gated) < 1e-5);
+            let by_tanh = |x: f64| x / 2.0 * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
+            prop_assert!(relative_error(gelu_tanh.values(), wide.iter().map(|&x| by_tanh(x))) < 1e-5);
+            prop_assert!(relative_error(geglu.values(), (0..half).map(|i| by_tanh(wide[i]) * wide[half + i])) < 1e-5);
+            prop_assert!(relative_error(sigmoid.values(), wide.iter().map(|x| 1.0 / (1.0 + (-x).exp()))) < 1e-5);
+            prop_assert!(relative_error(silu.values(), wide.iter().map(|x| x / (1.0 + (-x).exp()))) < 1e-5);
             prop_assert!(relative_error(gelu.values(), wide.iter().map(|&x| x * normal_below(x))) < 2e-4);
         }
     }
 
     #[test]
     fn rotation_turns_queries_and_keys_only(seed: u64, angle in -3.0..3f32) {
-        let heads = Heads { queries: 2, keys: 1, size: 16 };
+        let heads = Heads { queries: 2, keys: 1, size: 16, window: None };
         let x = random(&mut StdRng::seed_from_u64(seed), 1, 64, 1.0);
         let mut actual = x.clone();
         dyad_kernels::rotate(&mut actual, &Matrix::new(16, [[angle.cos(); 8], [angle.sin(); 8]].concat()), heads);

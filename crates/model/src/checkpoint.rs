@@ -43,9 +43,12 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    pub fn without_weights(folder: &Path) -> Self {
+        Self { folder: folder.into(), files: Vec::new(), weights: HashMap::new() }
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
-        let mut checkpoint =
-            Self { folder: folder.into(), files: Vec::new(), weights: HashMap::new() };
+        let mut checkpoint = Self::without_weights(folder);
         for path in weight_files(folder)?.iter().map(|name| folder.join(name)) {
             checkpoint.add(&path).with_context(|| format!("cannot read {}", path.display()))?;
         }
@@ -75,16 +78,17 @@ impl Checkpoint {
         self.folder.join(name).exists().then(|| self.json(name)).transpose()
     }
 
-    /// The model's `config.json`, if it is of the given family.
-    pub(crate) fn config<T: DeserializeOwned>(&self, family: &str) -> Result<T> {
+    /// The model's `config.json`, if it is of one of the given types.
+    pub(crate) fn config<T: DeserializeOwned>(&self, types: &[&str]) -> Result<T> {
         #[derive(Deserialize)]
         struct Family {
             model_type: String,
         }
         let Family { model_type } = self.json("config.json")?;
         ensure!(
-            model_type == family,
-            "the model's type is `{model_type}`, and only `{family}` is supported"
+            types.contains(&model_type.as_str()),
+            "the model's type is `{model_type}`, and only these are supported: {}",
+            types.join(", ")
         );
         self.json("config.json")
     }
@@ -102,6 +106,10 @@ impl Checkpoint {
             "`{name}` is {dtype:?}, not a float"
         );
         Ok(weight.clone())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.weights.contains_key(name)
     }
 
     /// Hashes the weights and whichever of the `settings` files exist.
@@ -135,6 +143,12 @@ impl From<Matrix> for Weight {
     }
 }
 
+impl From<Vec<f32>> for Weight {
+    fn from(values: Vec<f32>) -> Self {
+        Matrix::new(values.len(), values).into()
+    }
+}
+
 impl Weight {
     pub(crate) fn height(&self) -> usize {
         self.shape.iter().rev().skip(1).product()
@@ -155,6 +169,15 @@ impl Weight {
     /// A copy that does not keep the whole file mapped.
     pub(crate) fn detached(self) -> Self {
         Self { storage: Arc::new(self.bytes().to_vec()), range: 0..self.range.len(), ..self }
+    }
+
+    /// A matrix of the given rows.
+    pub(crate) fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let length = self.range.len() / self.height();
+        let rows =
+            Vec::from_iter(rows.into_iter().map(|row| &self.bytes()[row * length..][..length]));
+        let (shape, range) = (vec![rows.len(), self.width()], 0..rows.len() * length);
+        Self { shape, dtype: self.dtype, storage: Arc::new(rows.concat()), range }
     }
 
     pub(crate) fn read_row(&self, index: usize, out: &mut [f32]) {

@@ -9,6 +9,7 @@ mod backbone;
 mod backend;
 pub mod checkpoint;
 mod failure;
+pub mod generation;
 pub mod hub;
 mod language;
 mod lexicon;
@@ -30,7 +31,7 @@ pub use backbone::{Backbone, LANGUAGE_FILES, SENTENCE_FILES, StateTokens};
 pub use backend::Torch;
 pub use dyad_kernels::Matrix;
 pub use failure::{contained, is_out_of_memory};
-pub use language::{Layout, Prompt, Wording};
+pub use language::{ChatTemplate, Layout, Prompt, Wording};
 pub use lexicon::{Lexicon, Stems};
 pub use minimise::{minimise, minimise_watched};
 pub use options::{BackboneOptions, DEFAULT_SENTENCE_MODEL, RuntimeOptions};
@@ -43,3 +44,4 @@ pub use sentence::{
     to_values, unit_rows,
 };
 pub use tch::Tensor;
+pub use tokens::Tokenizer;

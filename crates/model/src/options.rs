@@ -6,10 +6,10 @@ pub const DEFAULT_SENTENCE_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2
 
 #[derive(Clone, clap::Args)]
 pub struct BackboneOptions {
-    /// The language model: a Hugging Face repository or a folder (Llama family)
+    /// The language model: a Hugging Face repository or a folder (Llama, Qwen or Gemma 4)
     #[arg(long, env = "DYAD_MODEL", default_value = "HuggingFaceTB/SmolLM2-1.7B-Instruct")]
     model: String,
-    /// The sentence encoder: a Hugging Face repository or a folder (BERT family)
+    /// The sentence encoder: a Hugging Face repository or a folder (BERT or XLM-RoBERTa)
     #[arg(long, env = "DYAD_SENTENCE_MODEL", default_value = DEFAULT_SENTENCE_MODEL)]
     pub sentence_model: String,
     #[command(flatten)]

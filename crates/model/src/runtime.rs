@@ -9,7 +9,7 @@ use tch::{Cuda, Kind};
 
 use crate::backend::{Int8, Torch};
 use crate::checkpoint::Checkpoint;
-use crate::networks::{Bert, Decoder, Encoder, Llama, SharedOut};
+use crate::networks::{Bert, Decoder, Encoder, SharedOut, Transformer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Device {
@@ -82,8 +82,8 @@ impl Runtime {
 
     pub fn load_decoder(self, checkpoint: &Checkpoint) -> Result<Box<dyn Decoder>> {
         Ok(match self {
-            Self::Int8(route) => Box::new(Llama::load(Int8(route), checkpoint)?),
-            Self::Torch(torch) => Box::new(Llama::load(torch, checkpoint)?),
+            Self::Int8(route) => Box::new(Transformer::load(Int8(route), checkpoint)?),
+            Self::Torch(torch) => Box::new(Transformer::load(torch, checkpoint)?),
         })
     }
 

@@ -45,21 +45,46 @@ impl<'a> PackedHead<'a> {
         let (keys, values) = packed.split_at(tokens.div_ceil(SPAN) * size);
         Self { tokens, keys, values }
     }
+
+    /// What [`pack`] would have made of both heads' tokens, which must fit in one span.
+    fn sharing_a_span_with(self, next: Self) -> Vec<Packed> {
+        let mut out =
+            Vec::<Packed>::with_capacity(self.keys.len() + self.values.len() + next.values.len());
+        out.extend(self.keys);
+        for (from, to) in (0..next.tokens).zip(self.tokens..) {
+            for (out, keys) in out.iter_mut().zip(next.keys) {
+                let key = keys.0[from % LANES] >> (from / LANES * 16) & !HIGH;
+                out.0[to % LANES] |= key << (to / LANES * 16);
+            }
+        }
+        for (own, next) in self.values.chunks(self.tokens).zip(next.values.chunks(next.tokens)) {
+            out.extend(own.iter().chain(next));
+        }
+        out
+    }
 }
 
 impl KeysValues {
-    /// These, followed by the keys and values of all rows of `qkv`.
-    pub fn followed_by(&self, qkv: &Matrix, heads: Heads) -> Self {
+    /// These, followed by the keys and values of some rows of `qkv`.
+    pub fn followed_by(&self, qkv: &Matrix, rows: Range<usize>, heads: Heads) -> Self {
+        // A run's keys take whole spans, so the tokens of generation have to share theirs.
+        let (earlier, last) = match self.0.split_last() {
+            Some((last, earlier)) if last.tokens + rows.len() <= SPAN => (earlier, Some(last)),
+            _ => (&self.0[..], None),
+        };
         let packed = (0..heads.keys)
             .into_par_iter()
-            .with_min_len(rows_per_task(qkv.height() * heads.size))
+            .with_min_len(rows_per_task(rows.len() * heads.size))
             .map(|head| {
                 let mut packed = Vec::new();
-                pack(qkv, 0..qkv.height(), heads, head, &mut packed);
-                packed
+                pack(qkv, rows.clone(), heads, head, &mut packed);
+                let Some(last) = last else { return packed };
+                PackedHead::new(&last.heads[head], last.tokens, heads.size)
+                    .sharing_a_span_with(PackedHead::new(&packed, rows.len(), heads.size))
             });
-        let run = Arc::new(Run { tokens: qkv.height(), heads: packed.collect() });
-        Self(self.0.iter().cloned().chain([run]).collect())
+        let tokens = last.map_or(0, |last| last.tokens) + rows.len();
+        let run = Arc::new(Run { tokens, heads: packed.collect() });
+        Self(earlier.iter().cloned().chain([run]).collect())
     }
 
     /// One after another. Nothing is copied.

@@ -18,12 +18,14 @@ use crate::shared::Shared;
 use crate::tasks::items_per_task;
 
 /// How a row divides into query heads, then key heads, then value heads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Heads {
     pub queries: usize,
     /// Key heads, and as many value heads. Each serves an equal run of query heads.
     pub keys: usize,
     pub size: usize,
+    /// The most keys that a causal query sees, counting back from its own.
+    pub window: Option<usize>,
 }
 
 impl Heads {
@@ -127,7 +129,7 @@ struct Scratch {
 vectorised! {
     fn attend_head(simd, head: &Head, scratch: &mut Scratch) {
         // As many queries share one pass over the keys as have room in the registers.
-        if size_of::<S::f32s>() >= size_of::<Packed>() {
+        if size_of::<S::f32s>() >= size_of::<Packed>() && head.rows.len() > 2 {
             attend_blocks::<S, 8>(simd, head, scratch);
         } else {
             attend_blocks::<S, 2>(simd, head, scratch);
@@ -155,10 +157,15 @@ fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &
         let block: [usize; QUERIES] = std::array::from_fn(|i| (first + i).min(rows.end - 1));
         let queries = block.map(|row| &qkv.row(row)[head.index * size..][..size]);
         let seen = visible(block[QUERIES - 1]);
+        let passed =
+            block.map(|row| heads.window.map_or(0, |most| visible(row).saturating_sub(most)));
 
         let mut start = 0;
         for run in runs.clone() {
             for (at, keys) in (start..seen).step_by(SPAN).zip(run.keys.chunks_exact(size)) {
+                if at + SPAN <= passed[0] {
+                    continue;
+                }
                 let scores = combine(simd, [[f32x16::splat(simd, 0.0); 2]; QUERIES], queries, keys);
                 for (query, [low, high]) in scores.into_iter().enumerate() {
                     let target = &mut scratch.weights[query * stride + at..][..SPAN];
@@ -168,13 +175,23 @@ fn attend_blocks<S: Simd, const QUERIES: usize>(simd: S, head: &Head, scratch: &
             start += run.tokens;
         }
         let scale = (size as f32).sqrt().recip();
+        // Keys that have left a query's window count neither as its top score nor in its sum.
+        let hide = |weights: &mut [f32], value| {
+            for (query, &passed) in passed.iter().enumerate().filter(|(_, passed)| **passed > 0) {
+                weights[query * stride..][..passed].fill(value);
+            }
+        };
+        hide(&mut scratch.weights, f32::MIN);
         let shares = exponentiate(simd, &mut scratch.weights, block.map(visible), scale);
+        hide(&mut scratch.weights, 0.0);
         for part in 0..size / SPAN {
             let (mut sums, mut start) = ([[f32x16::splat(simd, 0.0); 2]; QUERIES], 0);
             for run in runs.clone() {
                 let values = &run.values[part * run.tokens..][..run.tokens.min(seen - start)];
+                let skipped = passed[0].saturating_sub(start).min(values.len());
+                let values = &values[skipped..];
                 let weights = std::array::from_fn(|query| {
-                    &scratch.weights[query * stride + start..][..values.len()]
+                    &scratch.weights[query * stride + start + skipped..][..values.len()]
                 });
                 sums = combine(simd, sums, weights, values);
                 start += run.tokens;

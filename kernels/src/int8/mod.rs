@@ -65,7 +65,7 @@ impl Int8Linear {
             "int8 needs a layer's input width to be a multiple of {SMALLEST_GROUP}, not {inputs}"
         );
         let group = (1 << inputs.trailing_zeros()).min(LARGEST_GROUP);
-        let gated = activation == Activation::Swiglu;
+        let gated = activation.is_gated();
         let outputs = if gated { height / 2 } else { height };
         let panels = 2 * outputs.div_ceil(if gated { LANES } else { PANEL_PAIR });
         // A pair has the gates and the ups of the same outputs.

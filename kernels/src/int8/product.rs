@@ -120,7 +120,7 @@ impl Task<'_> {
     #[inline(always)]
     fn store(&self, first: usize, totals: &[[Floats; 2]]) {
         let outputs = self.layer.outputs;
-        let width = if self.layer.activation == Activation::Swiglu { LANES } else { PANEL_PAIR };
+        let width = if self.layer.activation.is_gated() { LANES } else { PANEL_PAIR };
         let column = self.pair * width;
         for (row, totals) in (first..).zip(totals) {
             let at = row * outputs + column;

@@ -1,9 +1,14 @@
 //! The CPU's back end: int8 linear layers and `f32` for the rest, on Dyad's own kernels.
 
-use anyhow::Result;
-use dyad_kernels::{self as kernels, Activation, Heads, Int8Linear, KeysValues, Matrix, Route};
+use std::ops::Range;
 
-use super::{Backend, LayerNorm, Packing};
+use anyhow::Result;
+use dyad_kernels::{
+    self as kernels, Activation, DeltaRule, DeltaState, Heads, Int8Linear, KeysValues, Matrix,
+    Route,
+};
+
+use super::{Backend, HeadNorm, LayerNorm, Packing};
 use crate::checkpoint::Weight;
 
 pub(crate) struct Int8(pub(crate) Route);
@@ -14,6 +19,7 @@ impl Backend for Int8 {
     type Table = Weight;
     type Linear = Int8Linear;
     type Past = KeysValues;
+    type State = DeltaState;
     type Plan = Packing;
 
     fn vector(&self, weight: &Weight) -> Result<Vec<f32>> {
@@ -82,17 +88,49 @@ impl Backend for Int8 {
         Ok(x)
     }
 
+    fn multiply(&self, mut x: Matrix, y: &Matrix) -> Result<Matrix> {
+        kernels::multiply(x.values_mut(), y.values());
+        Ok(x)
+    }
+
+    fn scale(&self, mut x: Matrix, factor: f32) -> Result<Matrix> {
+        x.values_mut().iter_mut().for_each(|value| *value *= factor);
+        Ok(x)
+    }
+
+    fn columns(&self, x: &Matrix, columns: Range<usize>) -> Result<Matrix> {
+        Ok(Matrix::from_rows(columns.len(), x.rows().map(|row| &row[columns.clone()])))
+    }
+
+    fn replace_last_queries(
+        &self,
+        qkv: &mut Matrix,
+        queries: &Matrix,
+        plan: &Packing,
+    ) -> Result<()> {
+        let width = qkv.width();
+        for (row, own) in plan.last_rows().zip(queries.rows()) {
+            qkv.values_mut()[row * width..][..own.len()].copy_from_slice(own);
+        }
+        Ok(())
+    }
+
     fn remember(
         &self,
         earlier: Option<&KeysValues>,
         qkv: &Matrix,
+        rows: Range<usize>,
         heads: Heads,
     ) -> Result<KeysValues> {
-        Ok(earlier.unwrap_or(&KeysValues::default()).followed_by(qkv, heads))
+        Ok(earlier.unwrap_or(&KeysValues::default()).followed_by(qkv, rows, heads))
     }
 
     fn bytes(&self, past: &KeysValues) -> usize {
         past.bytes()
+    }
+
+    fn state_bytes(&self, state: &DeltaState) -> usize {
+        state.bytes()
     }
 
     fn project(&self, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {
@@ -108,9 +146,25 @@ impl Backend for Int8 {
         Ok(kernels::rms_norm(x, gain, epsilon))
     }
 
+    fn rms_norm_heads(&self, mut x: Matrix, norm: &HeadNorm<Vec<f32>>) -> Result<Matrix> {
+        kernels::rms_norm_heads(&mut x, &norm.gains, norm.size, norm.epsilon);
+        Ok(x)
+    }
+
     fn layer_norm(&self, mut x: Matrix, norm: &LayerNorm<Vec<f32>>) -> Result<Matrix> {
         kernels::layer_norm(&mut x, &norm.weight, &norm.bias, norm.epsilon);
         Ok(x)
+    }
+
+    fn delta_rule(
+        &self,
+        x: &Matrix,
+        rule: &DeltaRule<Vec<f32>>,
+        prefixes: &[&DeltaState],
+        plan: &Packing,
+        keeps: bool,
+    ) -> Result<(Matrix, Vec<DeltaState>)> {
+        Ok(kernels::delta_rule(x, rule, &plan.sequences, prefixes, keeps))
     }
 
     fn rotate(&self, mut qkv: Matrix, angles: &Matrix, heads: Heads) -> Result<Matrix> {

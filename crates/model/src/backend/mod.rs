@@ -3,8 +3,10 @@
 mod int8;
 mod torch;
 
+use std::ops::Range;
+
 use anyhow::Result;
-use dyad_kernels::{Activation, Heads, Matrix, Sequence};
+use dyad_kernels::{Activation, DeltaRule, Heads, Matrix, Sequence};
 pub(crate) use int8::Int8;
 pub(crate) use torch::Frozen;
 pub use torch::Torch;
@@ -53,6 +55,8 @@ pub(crate) trait Backend: Send + Sync + 'static {
     type Linear: Send + Sync;
     /// One layer's keys and values for a prompt's beginning.
     type Past: Send + Sync;
+    /// What a layer of linear attention has in their place.
+    type State: Send + Sync;
     /// A [`Packing`] in the form that the operations need. One serves every layer.
     type Plan;
 
@@ -76,14 +80,26 @@ pub(crate) trait Backend: Send + Sync + 'static {
     fn last_rows(&self, x: &Self::Rows, plan: &Self::Plan) -> Result<Self::Rows>;
     fn sum_rows(&self, x: &Self::Rows, plan: &Self::Plan) -> Result<Self::Rows>;
     fn add(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
-    /// `earlier`, followed by the keys and values of `qkv`.
+    fn multiply(&self, x: Self::Rows, y: &Self::Rows) -> Result<Self::Rows>;
+    fn scale(&self, x: Self::Rows, factor: f32) -> Result<Self::Rows>;
+    fn columns(&self, x: &Self::Rows, columns: Range<usize>) -> Result<Self::Rows>;
+    /// Writes a row of `queries` over those of each sequence's last row.
+    fn replace_last_queries(
+        &self,
+        qkv: &mut Self::Rows,
+        queries: &Self::Rows,
+        plan: &Self::Plan,
+    ) -> Result<()>;
+    /// `earlier`, followed by the keys and values of some rows of `qkv`.
     fn remember(
         &self,
         earlier: Option<&Self::Past>,
         qkv: &Self::Rows,
+        rows: Range<usize>,
         heads: Heads,
     ) -> Result<Self::Past>;
     fn bytes(&self, past: &Self::Past) -> usize;
+    fn state_bytes(&self, state: &Self::State) -> usize;
     fn project(&self, x: &Self::Rows, layer: &Self::Linear) -> Result<Self::Rows>;
     /// `total` plus the projection.
     fn project_onto(
@@ -93,7 +109,18 @@ pub(crate) trait Backend: Send + Sync + 'static {
         layer: &Self::Linear,
     ) -> Result<Self::Rows>;
     fn rms_norm(&self, x: &Self::Rows, gain: &Self::Vector, epsilon: f32) -> Result<Self::Rows>;
+    /// See [`dyad_kernels::rms_norm_heads`].
+    fn rms_norm_heads(&self, x: Self::Rows, norm: &HeadNorm<Self::Vector>) -> Result<Self::Rows>;
     fn layer_norm(&self, x: Self::Rows, norm: &LayerNorm<Self::Vector>) -> Result<Self::Rows>;
+    /// See [`dyad_kernels::delta_rule`].
+    fn delta_rule(
+        &self,
+        x: &Self::Rows,
+        rule: &DeltaRule<Self::Vector>,
+        prefixes: &[&Self::State],
+        plan: &Self::Plan,
+        keeps: bool,
+    ) -> Result<(Self::Rows, Vec<Self::State>)>;
     /// See [`dyad_kernels::rotate`].
     fn rotate(&self, qkv: Self::Rows, angles: &Self::Rows, heads: Heads) -> Result<Self::Rows>;
     /// See [`dyad_kernels::attend`].
@@ -114,6 +141,12 @@ pub(crate) trait Backend: Send + Sync + 'static {
     ) -> Result<Self::Rows> {
         self.attend(&self.rotate(qkv, angles, heads)?, prefixes, heads, plan)
     }
+}
+
+pub(crate) struct HeadNorm<Vector> {
+    pub(crate) gains: Vector,
+    pub(crate) size: usize,
+    pub(crate) epsilon: f32,
 }
 
 pub(crate) struct LayerNorm<Vector> {

@@ -87,7 +87,7 @@ impl Lesson {
                 .concat();
         for [text, question, answer] in self.examples {
             tokens.extend(tokenizer.plain(&format!("Text: {text}\n\nQuestion: {question}"))?);
-            tokens.extend(&template.before_answer);
+            tokens.extend(&template.before_earlier_answer);
             tokens.extend(tokenizer.plain(&format!("{}{answer}", self.lead))?);
             tokens.extend(&template.after_answer);
         }

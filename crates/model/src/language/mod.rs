@@ -7,7 +7,7 @@ mod wording;
 use anyhow::Result;
 use dyad_domain::Digest;
 use dyad_kernels::{add_scaled, dot};
-use template::ChatTemplate;
+pub use template::ChatTemplate;
 pub use wording::{Layout, Wording};
 
 use crate::Runtime;

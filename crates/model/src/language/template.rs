@@ -4,6 +4,7 @@
 
 use anyhow::{Context, Result};
 use minijinja::{Environment, ErrorKind, context};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::checkpoint::Checkpoint;
@@ -13,27 +14,40 @@ const SYSTEM: &str = "\u{e000}system\u{e000}";
 const ANSWER: &str = "\u{e000}answer\u{e000}";
 const USER: &str = "\u{e000}user\u{e000}";
 
-pub(super) struct ChatTemplate {
-    pub(super) before_system: Vec<u32>,
-    pub(super) before_user: Vec<u32>,
-    /// Ends the user's turn and opens the assistant's.
-    pub(super) before_answer: Vec<u32>,
+#[derive(Serialize)]
+pub struct ChatTemplate {
+    pub before_system: Vec<u32>,
+    pub before_user: Vec<u32>,
+    /// Ends the user's turn and opens the assistant's. For a model that can think, it also says
+    /// that there is no thinking.
+    pub before_answer: Vec<u32>,
+    /// The same for a turn before the last.
+    pub before_earlier_answer: Vec<u32>,
     /// Ends the assistant's turn and opens the user's.
-    pub(super) after_answer: Vec<u32>,
+    pub after_answer: Vec<u32>,
 }
 
 impl ChatTemplate {
-    pub(super) fn load(checkpoint: &Checkpoint, tokenizer: &Tokenizer) -> Result<Self> {
+    pub fn load(checkpoint: &Checkpoint, tokenizer: &Tokenizer) -> Result<Self> {
         let rendered = render(checkpoint).context("cannot use the chat template")?;
         let cut = || {
             let (first, rest) = rendered.split_once(SYSTEM)?;
             let (second, rest) = rest.split_once(USER)?;
-            let (fourth, third) = rest.split_once(ANSWER)?.1.split_once(USER)?;
-            Some([first, second, third, fourth])
+            let (third, rest) = rest.split_once(ANSWER)?;
+            let (fourth, fifth) = rest.split_once(USER)?;
+            Some([first, second, third, fourth, fifth])
         };
         let parts = cut().context("the chat template has no system message before the user's")?;
-        let [before_system, before_user, before_answer, after_answer] = tokenizer.trusted(parts)?;
-        Ok(Self { before_system, before_user, before_answer, after_answer })
+        let [before_system, before_user, before_earlier_answer, after_answer, before_answer] =
+            tokenizer.trusted(parts)?;
+        Ok(Self { before_system, before_user, before_answer, before_earlier_answer, after_answer })
+    }
+
+    /// The token with which the model ends its answer.
+    pub fn end_of_turn(&self, tokenizer: &Tokenizer) -> Result<u32> {
+        let controls = tokenizer.controls();
+        let end = self.after_answer.iter().find(|token| controls.contains(token));
+        end.copied().context("the chat template has no token that ends a turn")
     }
 }
 
@@ -54,12 +68,15 @@ fn render(checkpoint: &Checkpoint) -> Result<String> {
     environment.add_function("raise_exception", |message: String| {
         Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
+    // Llama 3.2 writes today's date if there is a `strftime_now`, which would change every vector
+    // overnight. Without one, it writes a fixed date.
     let token =
         |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default();
     let turns = [("system", SYSTEM), ("user", USER), ("assistant", ANSWER), ("user", USER)];
     let variables = context! {
         messages => turns.map(|(role, content)| context! { role, content }),
         add_generation_prompt => true,
+        enable_thinking => false,
         bos_token => token("bos_token"),
         eos_token => token("eos_token"),
     };

@@ -1,20 +1,28 @@
 //! The frozen transformers. They hold no request state, so any thread may run them.
 
 mod bert;
-mod llama;
+mod transformer;
 
 use std::any::Any;
 
 use anyhow::{Result, ensure};
 pub(crate) use bert::{Bert, SharedOut};
 use dyad_kernels::{Heads, Matrix};
-pub(crate) use llama::Llama;
+pub(crate) use transformer::Transformer;
 
-/// The keys and values of a prompt's beginning, on the device of the decoder that made them.
+/// What a decoder keeps of a prompt's beginning, on its device: keys and values, and the state of
+/// any linear attention.
 pub struct Prefix {
     layers: Box<dyn Any + Send + Sync>,
     pub tokens: usize,
     pub bytes: usize,
+}
+
+impl Prefix {
+    /// Nothing, for a sequence that begins its prompt.
+    pub fn empty() -> Self {
+        Self { layers: Box::new(()), tokens: 0, bytes: 0 }
+    }
 }
 
 /// Tokens that follow a prefix.
@@ -38,11 +46,15 @@ pub trait Decoder: Send + Sync {
     /// The row of the LM head that scores `token`.
     fn head_row(&self, token: u32) -> Vec<f32>;
 
-    /// The keys and values of `before`, followed by those of `tokens`.
+    /// `before`, followed by `tokens`.
     fn prefill(&self, before: Option<&Prefix>, tokens: &[u32], wanted: Wanted) -> Result<Prefix>;
 
     /// The final hidden state at the end of each continuation.
     fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix>;
+
+    /// Each continuation joined to its prefix, and the logits of the token that would come next.
+    /// Gemma's cap on logits is left out, because it keeps their order.
+    fn advance(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)>;
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +86,7 @@ fn checked_heads(queries: usize, keys: usize, size: usize) -> Result<Heads> {
         keys > 0 && queries.is_multiple_of(keys),
         "{queries} heads cannot share {keys} key heads"
     );
-    Ok(Heads { queries, keys, size })
+    Ok(Heads { queries, keys, size, window: None })
 }
 
 fn check_tokens(tokens: &[u32], room: usize, vocabulary: usize) -> Result<()> {

@@ -36,8 +36,8 @@ pub(super) fn gather(own: Tensor, prefixes: &[&Frozen], plan: &Plan) -> Result<T
     Ok(if is_in_order { all } else { all.f_index_select(0, &plan.sources)? })
 }
 
-/// What [`dyad_cuda::flash_attention`] gives, a sequence at a time, on any device.
-fn plain_attention(inputs: [&Tensor; 3], plan: &Plan) -> Result<Tensor> {
+/// What [`dyad_cuda::flash_attention`] gives, a sequence at a time, on any device, and with a window.
+fn plain_attention(inputs: [&Tensor; 3], plan: &Plan, window: Option<i64>) -> Result<Tensor> {
     let sharing = inputs[0].size3()?.1 / inputs[1].size3()?.1;
     let split = |x: &Tensor, copies, lengths: &[i64]| {
         let copied = (copies > 1).then(|| x.f_repeat_interleave_self_int(copies, 1, None));
@@ -50,9 +50,13 @@ fn plain_attention(inputs: [&Tensor; 3], plan: &Plan) -> Result<Tensor> {
     let values = split(inputs[2], sharing, key_counts)?;
     let mixed = query_counts.iter().zip(key_counts).enumerate().map(|(at, (&height, &width))| {
         // libtorch's own causal mask here begins at the first key, whatever the prefix.
-        let mask = (plan.causal && width > height).then(|| {
-            Tensor::f_ones([height, width], (Kind::Bool, inputs[0].device()))?
-                .f_tril(width - height)
+        let mask = (plan.causal && (width > height || window.is_some())).then(|| {
+            let earlier = Tensor::f_ones([height, width], (Kind::Bool, inputs[0].device()))?
+                .f_tril(width - height)?;
+            match window {
+                Some(window) => earlier.f_triu(width - height + 1 - window),
+                None => Ok(earlier),
+            }
         });
         let (causal, mask) = (plan.causal && mask.is_none(), mask.transpose()?);
         let (queries, keys, values) = (&queries[at], &keys[at], &values[at]);
@@ -82,21 +86,22 @@ impl Torch {
         let halves = by_head(gathered)?.f_chunk(2, 1)?;
         let inputs = [&queries, &halves[0], &halves[1]];
         let longest = plan.lengths.each_ref().map(|own| own.iter().copied().fold(0, i64::max));
-        let mixed = if self.flash && heads.size <= LARGEST_FLASH_HEAD {
+        let window = heads.window.map(|window| window as i64).filter(|&window| window < longest[1]);
+        let mixed = if self.flash && window.is_none() && heads.size <= LARGEST_FLASH_HEAD {
             #[expect(unsafe_code, reason = "flash attention trusts its bounds")]
             // SAFETY: the bounds are the running sums of the lengths, which add up to the rows.
             unsafe {
                 dyad_cuda::flash_attention(inputs, plan.bounds.each_ref(), longest, plan.causal)?
             }
         } else {
-            plain_attention(inputs, plan)?
+            plain_attention(inputs, plan, window)?
         };
         Ok(mixed.f_flatten(1, 2)?)
     }
 
     /// Compares this back end's attention with the plain one on the CPU, in fp32.
     pub(super) fn try_attention(&self) -> Result<()> {
-        let heads = Heads { queries: 4, keys: 2, size: 64 };
+        let heads = Heads { queries: 4, keys: 2, size: 64, window: None };
         let mut packing = Packing::new(true);
         packing.prefix_lengths.push(9);
         packing.push(&[0; 5], Some(0));

@@ -1,6 +1,7 @@
 //! The libtorch back end: bf16 or fp32, on CUDA or the CPU.
 
 mod attention;
+mod delta;
 mod frozen;
 mod operations;
 mod plan;

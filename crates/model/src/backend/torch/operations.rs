@@ -1,14 +1,17 @@
 //! The networks' operations. Between `plan` and `download`, none waits for the device.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use dyad_cuda::Kernels;
-use dyad_kernels::{Activation, Heads, Matrix};
+use dyad_kernels::{Activation, DeltaRule, Heads, Matrix};
 use tch::{Kind, Tensor};
 
 use super::attention::{gather, keys_values, rotate};
+use super::delta::{DeltaState, delta_rule};
 use super::plan::Plan;
 use super::{Frozen, Torch, download};
-use crate::backend::{Backend, LayerNorm, Packing};
+use crate::backend::{Backend, HeadNorm, LayerNorm, Packing};
 use crate::checkpoint::Weight;
 
 pub(crate) struct Linear {
@@ -25,6 +28,7 @@ impl Backend for Torch {
     type Linear = Linear;
     /// A row holds a token's keys and then its values.
     type Past = Frozen;
+    type State = DeltaState;
     type Plan = Plan;
 
     fn vector(&self, weight: &Weight) -> Result<Frozen> {
@@ -41,8 +45,10 @@ impl Backend for Torch {
         biases: &[Weight],
         activation: Activation,
     ) -> Result<Linear> {
-        let joined = |parts| anyhow::Ok(self.stack(parts)?.f_to_kind(self.product_kind)?);
-        let bias = if biases.is_empty() { None } else { Some(joined(biases)?.f_view([-1])?) };
+        let joined =
+            |parts: &[Weight]| anyhow::Ok(self.stack(parts)?.f_to_kind(self.product_kind)?);
+        let bias = Vec::from_iter(biases.iter().flat_map(|bias| bias.row(0)));
+        let bias = if bias.is_empty() { None } else { Some(joined(&[bias.into()])?.f_view([-1])?) };
         Ok(Linear { weight: Frozen(joined(weights)?.f_tr()?), bias: bias.map(Frozen), activation })
     }
 
@@ -80,14 +86,42 @@ impl Backend for Torch {
         Ok(Frozen(x.f_add(y)?))
     }
 
-    fn remember(&self, earlier: Option<&Frozen>, qkv: &Frozen, heads: Heads) -> Result<Frozen> {
-        let own = keys_values(qkv, heads)?;
+    fn multiply(&self, x: Frozen, y: &Frozen) -> Result<Frozen> {
+        Ok(Frozen(x.f_mul(y)?))
+    }
+
+    fn scale(&self, x: Frozen, factor: f32) -> Result<Frozen> {
+        Ok(Frozen(x.f_mul_scalar(f64::from(factor))?))
+    }
+
+    fn columns(&self, x: &Frozen, columns: Range<usize>) -> Result<Frozen> {
+        Ok(Frozen(x.f_narrow(1, columns.start as i64, columns.len() as i64)?))
+    }
+
+    fn replace_last_queries(&self, qkv: &mut Frozen, queries: &Frozen, plan: &Plan) -> Result<()> {
+        let rows = plan.last_rows.f_to_kind(Kind::Int64)?;
+        _ = qkv.f_narrow(1, 0, queries.size2()?.1)?.f_index_copy_(0, &rows, queries)?;
+        Ok(())
+    }
+
+    fn remember(
+        &self,
+        earlier: Option<&Frozen>,
+        qkv: &Frozen,
+        rows: Range<usize>,
+        heads: Heads,
+    ) -> Result<Frozen> {
+        let own = keys_values(qkv, heads)?.f_narrow(0, rows.start as i64, rows.len() as i64)?;
         let parts = Vec::from_iter(earlier.map(|earlier| &earlier.0).into_iter().chain([&own]));
         Ok(Frozen(Tensor::f_cat(&parts, 0)?))
     }
 
     fn bytes(&self, past: &Frozen) -> usize {
         past.numel() * self.kind.elt_size_in_bytes()
+    }
+
+    fn state_bytes(&self, state: &DeltaState) -> usize {
+        state.bytes()
     }
 
     fn project(&self, x: &Frozen, layer: &Linear) -> Result<Frozen> {
@@ -100,6 +134,13 @@ impl Backend for Torch {
         Ok(Frozen(match (layer.activation, self.kernels) {
             (Activation::Identity, _) => y,
             (Activation::Gelu, _) => y.f_gelu("none")?,
+            (Activation::GeluTanh, _) => y.f_gelu("tanh")?,
+            (Activation::Sigmoid, _) => y.f_sigmoid()?,
+            (Activation::Silu, _) => y.f_silu()?,
+            (Activation::Geglu, _) => {
+                let halves = y.f_chunk(2, 1)?;
+                halves[0].f_gelu("tanh")?.f_mul(&halves[1])?
+            }
             (Activation::Swiglu, Some(kernels)) => kernels.gate(&y)?,
             (Activation::Swiglu, None) => {
                 let halves = y.f_chunk(2, 1)?;
@@ -128,12 +169,31 @@ impl Backend for Torch {
         }))
     }
 
+    fn rms_norm_heads(&self, x: Frozen, norm: &HeadNorm<Frozen>) -> Result<Frozen> {
+        let (size, epsilon) = (norm.size as i64, f64::from(norm.epsilon));
+        let mut heads = x.f_narrow(1, 0, norm.gains.size1()?)?.f_unflatten(1, [-1, size])?;
+        let normed = heads.f_rms_norm([size], None::<Tensor>, epsilon)?;
+        heads.f_copy_(&normed.f_mul(&norm.gains.f_view([-1, size])?)?)?;
+        Ok(x)
+    }
+
     fn layer_norm(&self, x: Frozen, norm: &LayerNorm<Frozen>) -> Result<Frozen> {
         let (gain, bias, epsilon) = (&norm.weight.0, Some(&norm.bias.0), norm.epsilon.into());
         Ok(Frozen(match self.kernels {
             Some(kernels) => kernels.normalise(&x, gain, bias, epsilon)?,
             None => x.f_layer_norm(gain.size(), Some(gain), bias, epsilon, false)?,
         }))
+    }
+
+    fn delta_rule(
+        &self,
+        x: &Frozen,
+        rule: &DeltaRule<Frozen>,
+        prefixes: &[&DeltaState],
+        plan: &Plan,
+        keeps: bool,
+    ) -> Result<(Frozen, Vec<DeltaState>)> {
+        delta_rule(x, rule, prefixes, plan, keeps)
     }
 
     fn rotate(&self, mut qkv: Frozen, angles: &Frozen, heads: Heads) -> Result<Frozen> {

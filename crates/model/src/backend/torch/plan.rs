@@ -16,6 +16,8 @@ pub(crate) struct Plan {
     pub(super) bounds: [Tensor; 2],
     /// Each sequence's number of queries, and of keys.
     pub(super) lengths: [Vec<i64>; 2],
+    /// Which of the batch's prefixes comes before each sequence.
+    pub(super) prefixes: Vec<Option<usize>>,
     pub(super) causal: bool,
 }
 
@@ -59,6 +61,7 @@ impl Plan {
             sources,
             bounds: [query_bounds, key_bounds],
             lengths: [queries, keys].map(|own| own.into_iter().map(|n| n as i64).collect()),
+            prefixes: packing.sequences.iter().map(|sequence| sequence.prefix).collect(),
             causal: packing.causal,
         })
     }

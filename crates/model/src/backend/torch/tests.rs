@@ -1,6 +1,6 @@
 //! libtorch's operations and the fused kernels, built for the host, against the CPU's kernels.
 
-use dyad_kernels::{Activation, Heads, Matrix, Route, dot_rows};
+use dyad_kernels::{Activation, DeltaHeads, DeltaRule, Heads, Matrix, Route, dot_rows};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rand::rngs::StdRng;
@@ -46,7 +46,7 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
 fn attention<B: Backend>(backend: &B, packing: &Packing, heads: Heads, seed: u64) -> Vec<f32> {
     let qkv = |seed, height| noise(seed, height, heads.query_width() + 2 * heads.key_width());
     let prefixes = packing.prefix_lengths.iter().zip(seed + 2..).map(|(&length, seed)| {
-        backend.remember(None, &rows(backend, qkv(seed, length)), heads).unwrap()
+        backend.remember(None, &rows(backend, qkv(seed, length)), 0..length, heads).unwrap()
     });
     let (prefixes, plan) = (Vec::from_iter(prefixes), backend.plan(packing).unwrap());
     let angles = backend.table(noise(seed, 100, heads.size).into()).unwrap();
@@ -56,6 +56,37 @@ fn attention<B: Backend>(backend: &B, packing: &Packing, heads: Heads, seed: u64
     let pooled = [B::first_rows, B::last_rows].map(|pool| pool(backend, &mixed, &plan).unwrap());
     let all = [mixed].into_iter().chain(pooled);
     all.flat_map(|x| backend.download(x).unwrap().into_values()).collect()
+}
+
+/// The outputs for `x`, of which each sequence is read in two passes that meet at its `cut`.
+fn recurrence<B: Backend>(backend: &B, heads: DeltaHeads, x: &[(Matrix, usize)]) -> Vec<Vec<f32>> {
+    let vector = |seed, width| backend.vector(&noise(seed, 1, width).into()).unwrap();
+    let conv1d = vector(1, heads.taps * heads.channels());
+    let rule = DeltaRule {
+        heads,
+        conv1d,
+        a_log: vector(2, heads.values),
+        dt_bias: vector(3, heads.values),
+    };
+    let (mut outputs, mut states) = (vec![Vec::new(); x.len()], Vec::new());
+    for is_second in [false, true] {
+        let mut packing = Packing { prefix_lengths: vec![1; states.len()], ..Packing::new(true) };
+        let mut input = Matrix::zeros(0, x[0].0.width());
+        for (index, (all, cut)) in x.iter().enumerate() {
+            let own = if is_second { *cut..all.height() } else { 0..*cut };
+            packing.push(&vec![0; own.len()], is_second.then_some(index));
+            own.for_each(|row| input.push(all.row(row)));
+        }
+        let (input, plan) = (rows(backend, input), backend.plan(&packing).unwrap());
+        let read;
+        (read, states) =
+            backend.delta_rule(&input, &rule, &Vec::from_iter(&states), &plan, true).unwrap();
+        let read = backend.download(read).unwrap();
+        for (output, sequence) in outputs.iter_mut().zip(packing.sequences) {
+            output.extend(sequence.rows.flat_map(|row| read.row(row)));
+        }
+    }
+    outputs
 }
 
 fn normalised<B: Backend>(backend: &B, x: &Matrix) -> Vec<f32> {
@@ -77,8 +108,9 @@ proptest! {
         prefix_lengths in vec(1..20usize, 0..3),
         sequences in vec((1..12usize, 0..3usize), 1..5),
         causal: bool,
+        window in prop::option::of(1..20usize),
     ) {
-        let heads = Heads { queries: keys * sharing, keys, size: steps * Heads::SIZE_STEP };
+        let heads = Heads { queries: keys * sharing, keys, size: steps * Heads::SIZE_STEP, window: window.filter(|_| causal) };
         let mut packing = Packing { prefix_lengths, ..Packing::new(causal) };
         for (length, prefix) in sequences {
             packing.push(&vec![0; length], (prefix < packing.prefix_lengths.len()).then_some(prefix));
@@ -90,6 +122,29 @@ proptest! {
         for (torch, tolerance) in variants() {
             assert_close(&attention(&torch, &packing, heads, seed), &plain, tolerance * 2.0);
         }
+    }
+
+    /// The two back ends share no arithmetic: one goes token by token, and the other in chunks.
+    #[test]
+    fn the_delta_rule_after_prefixes(
+        (keys, sharing, taps) in (1..3usize, 1..3usize, 1..5usize),
+        lengths in vec((1..90usize, prop_oneof![1..3usize, 1..150usize]), 1..4),
+    ) {
+        let heads = DeltaHeads { keys, values: keys * sharing, key_size: 32, value_size: 48, taps };
+        let width = heads.channels() + 2 * heads.values;
+        let x = lengths.into_iter().zip(9..).map(|((cut, rest), seed)| {
+            let mut x = noise(seed, cut + rest, width);
+            // So that a head remembers for longer than a chunk.
+            x.rows_mut().for_each(|row| row[width - 1] -= 5.0);
+            (x, cut)
+        });
+        let (x, int8) = (Vec::from_iter(x), Int8(Route::fastest()));
+        let expected = recurrence(&int8, heads, &x);
+        for (torch, tolerance) in variants() {
+            assert_close(&recurrence(&torch, heads, &x).concat(), &expected.concat(), tolerance);
+        }
+        let alone_and_cut_elsewhere = recurrence(&int8, heads, &[(x[0].0.clone(), 1)]);
+        prop_assert_eq!(&alone_and_cut_elsewhere[0], &expected[0]);
     }
 
     #[test]

@@ -1,5 +1,7 @@
 mod shared_out;
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use dyad_kernels::Activation::{Gelu, Identity};
 use dyad_kernels::{Heads, Matrix, add_scaled};
@@ -22,6 +24,16 @@ struct Config {
     layer_norm_eps: f32,
     hidden_act: String,
     position_embedding_type: Option<String>,
+    model_type: String,
+    pad_token_id: Option<usize>,
+}
+
+impl Config {
+    /// The rows of the table of positions that a text uses. RoBERTa's begin after its padding's.
+    fn positions(&self) -> Range<usize> {
+        let first = if self.model_type == "bert" { 0 } else { self.pad_token_id.unwrap_or(1) + 1 };
+        first..self.max_position_embeddings
+    }
 }
 
 struct Layer<B: Backend> {
@@ -49,7 +61,7 @@ impl<B: Backend> Loader<'_, B> {
     fn positions(&self) -> Result<Weight> {
         let positions = self.table("position", self.config.max_position_embeddings)?;
         let first_type = self.table("token_type", self.config.type_vocab_size)?.row(0);
-        let rows = (0..positions.height()).map(|at| positions.row(at));
+        let rows = self.config.positions().map(|at| positions.row(at));
         let mut rows = Matrix::from_rows(positions.width(), rows);
         rows.rows_mut().for_each(|row| add_scaled(row, &first_type, 1.0));
         Ok(rows.into())
@@ -109,7 +121,7 @@ pub(crate) struct Bert<B: Backend> {
 
 impl<B: Backend> Bert<B> {
     pub(crate) fn load(backend: B, checkpoint: &Checkpoint) -> Result<Self> {
-        let config: Config = checkpoint.config("bert")?;
+        let config: Config = checkpoint.config(&["bert", "xlm-roberta"])?;
         ensure!(
             config.hidden_act == "gelu",
             "the activation `{}` is not supported",
@@ -186,7 +198,7 @@ impl<B: Backend> Bert<B> {
 
 impl<B: Backend> Encoder for Bert<B> {
     fn context(&self) -> usize {
-        self.config.max_position_embeddings
+        self.config.positions().len()
     }
 
     fn width(&self) -> usize {

@@ -1,0 +1,136 @@
+//! Greedy generation after a cached prefix. The caller takes any batch a step at a time, so
+//! sequences can join and leave it between steps.
+
+mod schema;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+pub use schema::{Constraint, Vocabulary};
+
+use crate::networks::{Continuation, Decoder, Prefix, Wanted};
+
+/// What may be written, and where it ends.
+pub enum Rule {
+    /// Anything before one of these tokens.
+    Until(Vec<u32>),
+    /// One JSON value.
+    Schema(Box<Constraint>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    /// Under a schema, what was written is then not a whole value.
+    OutOfBudget,
+    /// The schema took too long to follow, or allowed nothing. It ends only its own generation.
+    Failed(String),
+}
+
+pub struct Generation {
+    prefix: Arc<Prefix>,
+    /// What comes after the prefix, and has not been read.
+    unread: Vec<u32>,
+    written: Vec<u32>,
+    budget: usize,
+    rule: Rule,
+    ending: Option<Ending>,
+}
+
+impl Generation {
+    /// Will write at most `budget` tokens after `prefix` and `prompt`, and fewer if the model's
+    /// context would not hold them.
+    pub fn new(
+        decoder: &dyn Decoder,
+        prefix: Arc<Prefix>,
+        prompt: Vec<u32>,
+        budget: usize,
+        rule: Rule,
+    ) -> Result<Self> {
+        ensure!(!prompt.is_empty(), "generation needs a token after the prefix");
+        let budget = budget.min(decoder.context().saturating_sub(prefix.tokens + prompt.len()));
+        let mut new =
+            Self { prefix, unread: prompt, written: Vec::new(), budget, rule, ending: None };
+        new.settle();
+        Ok(new)
+    }
+
+    pub fn written(&self) -> &[u32] {
+        &self.written
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    /// The prompt and all that was written, for a pass that goes on from there. Its tokens are
+    /// those that the next step would read.
+    pub fn so_far(&self) -> Continuation<'_> {
+        Continuation { prefix: &self.prefix, tokens: &self.unread }
+    }
+
+    /// One pass, in which each generation that has not ended writes a token, and then any that its
+    /// schema leaves no choice of. After an error, none has changed.
+    pub fn step<'a>(
+        decoder: &dyn Decoder,
+        batch: impl IntoIterator<Item = &'a mut Self>,
+        wanted: Wanted,
+    ) -> Result<()> {
+        let going = Vec::from_iter(batch.into_iter().filter(|own| own.ending.is_none()));
+        if going.is_empty() {
+            return Ok(());
+        }
+        let continuations = Vec::from_iter(going.iter().map(|own| own.so_far()));
+        let (prefixes, logits) = decoder.advance(&continuations, wanted)?;
+        for ((own, prefix), logits) in going.into_iter().zip(prefixes).zip(logits.rows()) {
+            (own.prefix, own.unread) = (Arc::new(prefix), Vec::new());
+            own.choose(logits);
+        }
+        Ok(())
+    }
+
+    fn choose(&mut self, logits: &[f32]) {
+        let chosen = match &mut self.rule {
+            Rule::Until(stops) => match likeliest(logits, |_| true) {
+                Some(token) if !stops.contains(&token) => Ok(token),
+                _ => Err(Ending::Complete),
+            },
+            Rule::Schema(constraint) => constraint.choose(logits),
+        };
+        match chosen {
+            Ok(token) => {
+                self.write(&[token]);
+                self.settle();
+            }
+            Err(ending) => self.ending = Some(ending),
+        }
+    }
+
+    /// Writes what is forced, and ends if no choice is left or there is no room for one.
+    fn settle(&mut self) {
+        if let Rule::Schema(constraint) = &mut self.rule {
+            let forced = constraint.forced(self.budget - self.written.len());
+            self.ending = constraint.ending();
+            self.write(&forced);
+        }
+        if self.written.len() == self.budget {
+            self.ending.get_or_insert(Ending::OutOfBudget);
+        }
+    }
+
+    fn write(&mut self, tokens: &[u32]) {
+        self.written.extend(tokens);
+        self.unread.extend(tokens);
+    }
+}
+
+/// The first of the allowed tokens with the highest logit.
+fn likeliest(logits: &[f32], is_allowed: impl Fn(u32) -> bool) -> Option<u32> {
+    let (mut best, mut highest) = (None, f32::NEG_INFINITY);
+    for (token, &logit) in (0..).zip(logits) {
+        if logit > highest && is_allowed(token) {
+            (best, highest) = (Some(token), logit);
+        }
+    }
+    best
+}

@@ -1,0 +1,56 @@
+//! What the layers of one forward pass share.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+
+use crate::backend::{Backend, Packing};
+
+/// What one layer keeps of a prompt's beginning.
+pub(super) enum Memory<B: Backend> {
+    KeysValues(B::Past),
+    State(B::State),
+}
+
+impl<B: Backend> Memory<B> {
+    pub(super) fn keys_values(&self) -> Option<&B::Past> {
+        if let Self::KeysValues(past) = self { Some(past) } else { None }
+    }
+
+    pub(super) fn state(&self) -> Option<&B::State> {
+        if let Self::State(state) = self { Some(state) } else { None }
+    }
+
+    pub(super) fn bytes(&self, backend: &B) -> usize {
+        match self {
+            Self::KeysValues(past) => backend.bytes(past),
+            Self::State(state) => backend.state_bytes(state),
+        }
+    }
+}
+
+pub(super) struct Pass<'a, B: Backend> {
+    pub(super) backend: &'a B,
+    pub(super) packing: Packing,
+    pub(super) plan: B::Plan,
+    /// For each of the packing's prefixes, each layer's memory.
+    pub(super) prefixes: Vec<&'a [Memory<B>]>,
+    /// Each row's, for each of the model's rotations.
+    pub(super) angles: Vec<B::Rows>,
+    /// For each sequence, the layers' memories of it and its prefix, if they are wanted.
+    pub(super) kept: Option<Vec<Vec<Memory<B>>>>,
+    /// The rotated queries, keys and values of the layers that later ones borrow from.
+    pub(super) lent: HashMap<usize, B::Rows>,
+}
+
+impl<'a, B: Backend> Pass<'a, B> {
+    /// One layer's memory of each prefix.
+    pub(super) fn before<T>(
+        &self,
+        layer: usize,
+        kind: fn(&Memory<B>) -> Option<&T>,
+    ) -> Result<Vec<&'a T>> {
+        let memories = self.prefixes.iter().map(|&layers| kind(layers.get(layer)?));
+        memories.collect::<Option<_>>().context("another decoder's prefix")
+    }
+}
