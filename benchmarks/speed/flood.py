@@ -36,7 +36,9 @@ class Flood:
         counts = json.loads(subprocess.check_output(command, input=lines, text=True))
         if set(counts["answers"]) - {"200", "429"}:
             raise RuntimeError(f"the flood was answered with {counts['answers']}")
-        return {name: n / seconds for name, n in (counts["answers"] | {"sent": counts["sent"]}).items()}
+        return {
+            name: n / seconds for name, n in (counts["answers"] | {"sent": counts["sent"]}).items()
+        }
 
 
 def floods(bench: Bench) -> list[tuple[Flood, int]]:
@@ -56,7 +58,12 @@ def floods(bench: Bench) -> list[tuple[Flood, int]]:
         (Flood("`fast`, on 512 connections", fast), 32),
         (Flood(f"`fast`, batches of {batch}", batches, "/batch"), 4),
         (Flood("`standard`", single([inputs.text(24) for _ in range(500)], "standard")), 4),
-        (Flood("`standard`, 500 tokens", single([inputs.text(500) for _ in range(50)], "standard")), 1),
+        (
+            Flood(
+                "`standard`, 500 tokens", single([inputs.text(500) for _ in range(50)], "standard")
+            ),
+            1,
+        ),
     ]
 
 
@@ -80,7 +87,12 @@ def measure(bench: Bench) -> None:
 
         def latencies(standard: Result, fast: Result) -> list[str]:
             slower = report.times(standard.median / alone[0].median)
-            return [report.ms(standard.median), slower, report.ms(fast.p99), memory.cells(server)[0]]
+            return [
+                report.ms(standard.median),
+                slower,
+                report.ms(fast.p99),
+                memory.cells(server)[0],
+            ]
 
         alone = neighbour(bench, server, seconds)
         report.row("None", "", "", "", "", *latencies(*alone))
