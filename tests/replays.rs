@@ -86,6 +86,7 @@ async fn fifty_copies_of_any_request_have_one_effect_and_no_secret_is_stored() {
     let (key, _) = api.new_key(json!({})).await;
     let user =
         api.post("/v1/users", json!({"email": "viewer@example.com", "role": "viewer"})).await.ok();
+    api.follow_link(&user["link"]).await;
     let second = api.train("desks", quick("always")).await;
     let desks = |route: &str| format!("/v1/environments/desks/{route}");
     let (state, desk) = &messages(500..501)[0];

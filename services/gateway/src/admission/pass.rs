@@ -14,6 +14,8 @@ use crate::rates::{Rate, Rates};
 const BURST: Duration = Duration::from_secs(2);
 const TURN_PATIENCE: Duration = Duration::from_secs(120);
 const PROMPT_REFUSAL: Duration = Duration::from_millis(10);
+/// Well within the burst, so that one mistake does not get the next request refused.
+const DEAREST_FAILURE: Duration = Duration::from_millis(500);
 const BYTES_PER_TOKEN: usize = 4;
 
 /// A request's part of its tenant's limits, which it holds until this is dropped.
@@ -127,7 +129,7 @@ impl Drop for Pass {
         let tokens = self.body.bytes() as usize / BYTES_PER_TOKEN;
         if self.scope == Some(Scope::Decide) && tokens > 0 && !*self.succeeded.get_mut() {
             let (rate, cost) = Rate::tokens(&self.profile, tokens);
-            self.rates.charge(rate, cost.min(2 * BURST));
+            self.rates.charge(rate, cost.min(DEAREST_FAILURE));
         }
     }
 }

@@ -30,7 +30,9 @@ pub use tenants::ensure_first_tenant;
 use tower_http::decompression::RequestDecompressionLayer;
 use utoipa::openapi::path::{Operation, PathItem};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Object, Ref, ResponseBuilder};
+use utoipa::openapi::{
+    Content, KnownFormat, Object, Ref, RefOr, ResponseBuilder, Schema, SchemaFormat,
+};
 use utoipa::{OpenApi, openapi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -147,6 +149,12 @@ pub fn openapi() -> openapi::OpenApi {
         .get_or_insert_default()
         .add_security_schemes_from_iter([("api_key", bearer()), ("operator_key", bearer())]);
 
+    document
+        .components
+        .iter_mut()
+        .flat_map(|own| own.schemas.values_mut())
+        .for_each(widen_unsigned);
+
     let problem = ResponseBuilder::new()
         .description("What went wrong, and how to mend it")
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
@@ -163,4 +171,20 @@ pub fn openapi() -> openapi::OpenApi {
         }
     }
     document
+}
+
+/// utoipa calls a `u32` an `int32`, which has only half of its range.
+fn widen_unsigned(schema: &mut RefOr<Schema>) {
+    match schema {
+        RefOr::T(Schema::AllOf(parts)) => parts.items.iter_mut().for_each(widen_unsigned),
+        RefOr::T(Schema::Object(own)) => {
+            own.properties.values_mut().for_each(widen_unsigned);
+            let is_int32 = own.format == Some(SchemaFormat::KnownFormat(KnownFormat::Int32));
+            if is_int32 && own.minimum.is_some() && own.maximum.is_none() {
+                own.format = Some(SchemaFormat::KnownFormat(KnownFormat::Int64));
+                own.maximum = Some(u32::MAX.into());
+            }
+        }
+        _ => {}
+    }
 }
