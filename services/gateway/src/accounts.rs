@@ -15,6 +15,7 @@ const METERING: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(3600);
 const OTHER_REQUESTS_AT_ONCE: usize = 8;
 const FILES_AT_ONCE: usize = 2;
+const BUSY_REQUESTS: i64 = 32;
 const HELD_BYTES: i64 = 256 << 20;
 
 pub(crate) struct Account {
@@ -59,6 +60,10 @@ impl Drop for Held {
 }
 
 impl Account {
+    pub(crate) fn is_busy(&self) -> bool {
+        self.requests.load(Ordering::Relaxed) > BUSY_REQUESTS
+    }
+
     pub(crate) fn hold(self: &Arc<Self>) -> Held {
         Held { account: self.clone(), bytes: AtomicI64::new(0) }
     }

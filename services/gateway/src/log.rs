@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 const WAITING_REQUESTS: usize = 1024;
 const GROUP_BYTES: usize = 4 << 20;
-/// Larger requests have a writer of their own, so that they hold up no small one.
+/// Larger requests, and those of a busy tenant, have a writer of their own, to hold up no others.
 const LARGE_BYTES: usize = 64 << 10;
 
 struct Entry {
@@ -27,19 +27,19 @@ impl Entry {
 }
 
 pub(crate) struct DecisionLog {
-    small: mpsc::Sender<Entry>,
-    large: mpsc::Sender<Entry>,
+    quick: mpsc::Sender<Entry>,
+    bulk: mpsc::Sender<Entry>,
 }
 
 impl DecisionLog {
     pub(crate) fn start(database: &Database) -> Self {
-        let [small, large] = [(); 2].map(|()| {
+        let [quick, bulk] = [(); 2].map(|()| {
             let (sender, receiver) = mpsc::channel(WAITING_REQUESTS);
             let writer = Writer { database: database.apart(1), partitions: BTreeSet::new() };
             tokio::spawn(writer.run(receiver));
             sender
         });
-        Self { small, large }
+        Self { quick, bulk }
     }
 
     /// Returns once the decisions are durable. False means that another request was first to log
@@ -48,11 +48,12 @@ impl DecisionLog {
         &self,
         tenant: TenantId,
         decisions: Vec<NewDecision>,
+        busy: bool,
     ) -> Result<bool> {
         let stopped = || Error::internal(anyhow!("the decision log has stopped"));
         let (reply, logged) = oneshot::channel();
         let entry = Entry { tenant, decisions, reply };
-        let writer = if entry.bytes() > LARGE_BYTES { &self.large } else { &self.small };
+        let writer = if busy || entry.bytes() > LARGE_BYTES { &self.bulk } else { &self.quick };
         writer.send(entry).await.map_err(|_| stopped())?;
         logged.await.map_err(|_| stopped())?
     }

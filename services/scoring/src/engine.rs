@@ -15,8 +15,8 @@ use crate::lane::{Item, Lane, LaneSettings};
 use crate::reader::{Reader, Reading};
 use crate::room::Room;
 
-/// Leaves the lane about a quarter of a core that `fast` decisions also want.
-const YIELDING: i32 = 5;
+/// Leaves the lane about two fifths of a core that `fast` decisions also want.
+const YIELDING: i32 = 2;
 
 /// For tenants that have much waiting. It leaves a tenant with little most of the cores.
 const BULK: i32 = 12;

@@ -164,7 +164,7 @@ impl Deciding<'_> {
             + kept.iter().map(NewVectors::approximate_bytes).sum::<usize>();
         let named = records.iter().filter(|new| new.question.is_none());
         named.for_each(|new| gateway.summing.count((self.tenant, new.environment)));
-        if !gateway.log.append(self.tenant, records).await? {
+        if !gateway.log.append(self.tenant, records, self.account.is_busy()).await? {
             return Ok(false);
         }
         self.account.count(|used| {
