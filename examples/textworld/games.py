@@ -93,11 +93,12 @@ def load(folder: Path, split: str) -> list[Game]:
     return games
 
 
-def play_randomly(game: Game, rng: random.Random) -> bool:
-    """Whether uniformly random admissible commands win."""
+def play_randomly(game: Game, rng: random.Random, avoided: tuple[str, ...] = ()) -> bool:
+    """Whether uniformly random admissible commands win, less those with an `avoided` verb."""
     turn = game.reset()
     for _ in range(STEP_LIMIT):
-        turn = game.step(rng.choice(turn.commands))
+        commands = [command for command in turn.commands if not command.startswith(avoided)]
+        turn = game.step(rng.choice(commands or turn.commands))
         if turn.over:
             break
     return turn.won
