@@ -1,15 +1,19 @@
 """Measures a default `dyad up`. Run it as `cargo xtask bench`."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import accuracy
+import calls
 import job_speed
 import labels
 import pages
 import questions
+import results
 import retrieval
 import rewards
+import think
 import vowpal
 from server import SENTENCE_MODEL, running
 from speed import parts
@@ -33,18 +37,19 @@ OTHERS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "speed", *OTHERS])
+    parser.add_argument("what", choices=["accuracy", "speed", "calls", "think", *OTHERS])
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--sets", nargs="+", choices=accuracy.SETS, default=accuracy.SETS)
-    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--rows", type=int, help="the most of each set")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--alignment", default="auto")
     parser.add_argument("--sentence-model", default=SENTENCE_MODEL)
     parser.add_argument("--cache", help="a folder for the language model's outputs")
     parser.add_argument("--dyad", type=Path, required=True, help=argparse.SUPPRESS)
-    parts.add_options(parser)
+    for module in [parts, results, calls, think]:
+        module.add_options(parser)
     options = parser.parse_args()
-    if options.cache and options.what.endswith("speed"):
+    if options.cache and options.what.endswith(("speed", "calls", "think")):
         parser.error("timings take no --cache")
     if options.what == "speed":
         parts.measure(options)
@@ -52,10 +57,16 @@ def main() -> None:
     cache = ["--reading-cache", options.cache] if options.cache else []
     models = ["--precision", options.precision, "--alignment", options.alignment]
     models += ["--sentence-model", options.sentence_model]
-    with running(options.dyad, *models, *cache) as server:
+    start = partial(running, options.dyad, *models, *cache)
+    if options.what == "calls":
+        calls.measure(start, options)
+        return
+    with start() as server:
         if options.what == "accuracy":
             sets, model = options.sets, options.sentence_model
-            accuracy.measure(server, options.data, sets, options.rows, model)
+            accuracy.measure(server, options.data, sets, options.rows or 1000, model)
+        elif options.what == "think":
+            think.measure(server, options)
         else:
             OTHERS[options.what](server, options.data)
 

@@ -82,9 +82,11 @@ SETS: dict[str, Callable[[Path], list[Item]]] = {
 
 
 def ask(server: Server, item: Item) -> dict[str, float]:
-    answer = server.post("systemone", {"state": item.state, "questions": {"q": item.question}})[
-        "answers"
-    ]["q"]
+    request = {"state": item.state, "questions": {"q": item.question}}
+    return probabilities(server.post("systemone", request)["answers"]["q"])
+
+
+def probabilities(answer: dict[str, Any]) -> dict[str, float]:
     if answer["type"] == "noul":
         return {"yes": answer["noul"], "no": 1 - answer["noul"]}
     return dict(answer["probabilities"])

@@ -29,6 +29,8 @@ class Batch:
     # How many tokens a decoder writes after each sequence, and under which schemas.
     generate: int | None = None
     schemas: list[object] = field(default_factory=list)
+    # The tokens that end what is written under no schema. They are not returned.
+    stops: list[int] = field(default_factory=list)
     # For a tokenizer.
     texts: list[str] = field(default_factory=list)
 
