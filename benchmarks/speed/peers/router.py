@@ -78,7 +78,12 @@ def main(port: str, routes: str, folder: str, threads: str, file: str) -> None:
 
     # The kernel shares connections out among the workers more evenly than one socket would.
     listener = socket.create_server(("127.0.0.1", int(port)), reuse_port=True, backlog=2048)
-    quiet = {"access_log": False, "log_level": "warning", "lifespan": "off", "proxy_headers": False}
+    quiet: dict[str, Any] = {
+        "access_log": False,
+        "log_level": "warning",
+        "lifespan": "off",
+        "proxy_headers": False,
+    }
     server = uvicorn.Server(uvicorn.Config(app, loop="uvloop", http="httptools", **quiet))
     print("ready", flush=True)
     server.run([listener])
