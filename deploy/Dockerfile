@@ -57,7 +57,12 @@ FROM base AS registry
 COPY --from=build-slim /out/dyad-registry /usr/local/bin/
 ENTRYPOINT ["dyad-registry"]
 
-FROM base AS cuda
+# For a backbone that has no alignment yet.
+FROM base AS with-models
+COPY --chmod=755 deploy/align.sh /usr/local/bin/align.sh
+COPY --chmod=755 alignment/tasks /usr/share/dyad/tasks
+
+FROM with-models AS cuda
 COPY --from=torch /opt/torch/nvidia /opt/torch/nvidia
 COPY --from=torch /opt/torch/torch/lib /opt/torch/torch/lib
 COPY --from=build-cuda /out/dyad /usr/local/bin/
@@ -66,7 +71,7 @@ ENV LD_LIBRARY_PATH=/opt/torch/nvidia/cu13/lib:/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENTRYPOINT ["dyad"]
 
-FROM base AS cpu
+FROM with-models AS cpu
 COPY --from=build-cpu /out /opt/dyad
 ENV PATH=/opt/dyad/bin:$PATH
 ENTRYPOINT ["dyad"]

@@ -31,6 +31,14 @@ models:
   # Hugging Face repositories, or folders under /var/lib/dyad/models. Dyad's defaults if empty.
   language: ""
   sentence: ""
+  # More for environments to choose from, each as NAME=MODEL[+SENTENCE_MODEL[+ALIGNMENT_FILE]].
+  backbones: []
+  alignment:
+    # A file from `dyad align`, under /var/lib/dyad/models. If empty, the one that ships, where it fits.
+    file: ""
+    # If the file is missing, make it before scoring starts, with these options. Needs `cacheClaim`.
+    make: false
+    options: []
   # A claim that all nodes can mount. Without it, each pod downloads the models when it starts.
   cacheClaim: ""
   # A Secret with HF_TOKEN.
@@ -66,11 +74,12 @@ registry:
 scoring:
   replicas: 2
   gpu: false
+  # For example DYAD_PREFIX_CACHE_MIB, DYAD_EPISODE_CACHE_MIB and DYAD_EPISODE_IDLE_SECONDS.
   env: {}
-  # It starts a thread for each core of its limit. The memory is for the models and both caches.
+  # It starts a thread for each core of its limit. The memory is for one backbone and the three caches.
   resources:
-    requests: { cpu: "4", memory: 8Gi }
-    limits: { cpu: "4", memory: 8Gi }
+    requests: { cpu: "4", memory: 10Gi }
+    limits: { cpu: "4", memory: 10Gi }
   # Needs KEDA. The target is the tokens that wait in each pod's queues.
   autoscaling: { enabled: false, minReplicas: 2, maxReplicas: 10, target: 1000 }
 

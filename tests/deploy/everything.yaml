@@ -1,7 +1,11 @@
 # The chart's values with every feature on.
 image: { prefix: example, pullSecrets: [{ name: pull }] }
 blobs: { url: "s3://dyad/blobs", region: us-east-1, endpoint: "https://s3.example", credentialsSecret: s3 }
-models: { cacheClaim: models, tokenSecret: hub }
+models:
+  backbones: [small=example/small, other=example/other+example/encoder]
+  alignment: { file: /var/lib/dyad/models/aligned, make: true }
+  cacheClaim: models
+  tokenSecret: hub
 env: { DYAD_LOG: debug }
 gateway:
   autoscaling: { enabled: true }

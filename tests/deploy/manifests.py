@@ -11,6 +11,8 @@ from support import ROOT, run
 CHART = ROOT / "deploy/chart"
 LEAST = ["--set=image.prefix=example,blobs.url=s3://dyad/blobs"]
 EVERYTHING = ["--values=tests/deploy/everything.yaml"]
+QWEN = [*LEAST, "--values=deploy/chart/values-qwen.yaml"]
+QWEN_OVERLAYS = ["--file=deploy/compose.cuda.yaml", "--file=deploy/compose.qwen.yaml"]
 HELM_TEMPLATE = ["helm", "template", "dyad", CHART, "--namespace=decisions", "--kube-version=1.29"]
 COMPOSE_CONFIG = ["docker-compose", "--env-file=/dev/null", "--file=deploy/compose.yaml"]
 COMPOSE_SECRETS = ["POSTGRES_PASSWORD", "REDIS_PASSWORD", "SERVICE_SECRET", "OPERATOR_KEY"]

@@ -6,11 +6,13 @@ import pytest
 from cloudcoil.models.keda.v1alpha1 import ScaledObject
 from cloudcoil.models.prometheus_operator.v1 import PodMonitor, PrometheusRule
 
-from manifests import CHART, EVERYTHING, HELM_TEMPLATE, LEAST, chart, image, of_kind, pods
+from manifests import CHART, EVERYTHING, HELM_TEMPLATE, LEAST, QWEN, chart, image, of_kind, pods
 from support import run
 
 CUSTOM = {kind.__name__: kind for kind in [ScaledObject, PodMonitor, PrometheusRule]}
-either = pytest.mark.parametrize("values", [LEAST, EVERYTHING], ids=["least", "everything"])
+each = pytest.mark.parametrize(
+    "values", [LEAST, EVERYTHING, QWEN], ids=["least", "everything", "qwen"]
+)
 
 
 def validate(resource):
@@ -24,7 +26,7 @@ def validate(resource):
             kubernetes_validate.validate(resource, version, strict=True)
 
 
-@either
+@each
 def test_it_lints_and_fits_the_schemas(values):
     run("helm", "lint", "--strict", CHART, *values)
     for resource in chart(values):
@@ -47,6 +49,9 @@ def test_the_schemas_notice_an_unknown_field(kind):
         ("scoring.replica=3", "replica"),
         ("gateway.gpu=true", "gpu"),
         ("scoring.autoscaling.enabled=true", "prometheusUrl"),
+        ("models.backbones={nameless}", "backbones"),
+        ("models.alignment.make=true,models.alignment.file=/var/lib/dyad/models/a", "cacheClaim"),
+        ("models.alignment.make=true,models.alignment.file=/tmp/a,models.cacheClaim=c", "under"),
     ],
 )
 def test_mistakes_in_the_values_are_refused(mistake, words):
@@ -54,7 +59,7 @@ def test_mistakes_in_the_values_are_refused(mistake, words):
     assert ended.returncode != 0 and words in ended.stderr.decode()
 
 
-@either
+@each
 def test_pods_are_restricted_and_get_only_their_secrets(values):
     holders = {}
     for name, pod in pods(chart(values)).items():
@@ -85,6 +90,12 @@ def test_only_pods_that_ask_for_a_card_are_placed_on_one():
         assert signs == [name in ["scoring", "finetune"]] * 5, name
     assert specs["scoring"]["nodeSelector"] == {"pool": "serving", "card": "h100"}
     assert specs["finetune"]["nodeSelector"] == {"card": "h100"}
+
+
+def test_scoring_gets_the_backbones_as_one_list():
+    (container,) = pods(chart(EVERYTHING))["scoring"]["spec"]["containers"]
+    listed = "small=example/small,other=example/other+example/encoder"
+    assert {"name": "DYAD_BACKBONES", "value": listed} in container["env"]
 
 
 def selects(selector, pod):

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from manifests import COMPOSE_CONFIG, COMPOSE_SECRETS, compose, image
+from manifests import COMPOSE_CONFIG, COMPOSE_SECRETS, QWEN_OVERLAYS, compose, image
 from support import ROOT, run
 
 SECRETS = dict.fromkeys(COMPOSE_SECRETS, "secret")
@@ -13,7 +13,9 @@ def test_the_dockerfile_lints():
     run("tally", "lint", "--fail-level=warning", "--slow-checks=off", "deploy/Dockerfile")
 
 
-@pytest.mark.parametrize("overlay", [[], ["--file=deploy/compose.cuda.yaml"]], ids=["cpu", "cuda"])
+@pytest.mark.parametrize(
+    "overlay", [[], ["--file=deploy/compose.cuda.yaml"], QWEN_OVERLAYS], ids=["cpu", "cuda", "qwen"]
+)
 def test_compose_builds_each_image_that_it_runs_and_publishes_only_on_loopback(overlay):
     services = compose(SECRETS, *overlay, "--profile=monitoring").values()
     built = {s["image"]: s["build"]["target"] for s in services if "build" in s}

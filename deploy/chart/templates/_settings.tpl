@@ -38,6 +38,8 @@
 {{- $_ := set $plain "DYAD_MIGRATE" "false" }}
 {{- else if eq .component "scoring" }}
 {{- $_ := set $plain "DYAD_MODEL" $values.models.language }}
+{{- $_ := set $plain "DYAD_ALIGNMENT" $values.models.alignment.file }}
+{{- $_ := set $plain "DYAD_BACKBONES" (join "," $values.models.backbones) }}
 {{- end -}}
 
 env:

@@ -56,6 +56,22 @@ spec:
             matchLabels:
               {{- include "dyad.selector" $this | nindent 14 }}
         {{- end }}
+      {{- if and (eq $name "scoring") $.Values.models.alignment.make }}
+      {{- if not (and $.Values.models.cacheClaim (hasPrefix "/var/lib/dyad/models/" $.Values.models.alignment.file)) }}
+      {{- fail "models.alignment.make needs models.cacheClaim and a models.alignment.file under /var/lib/dyad/models/, so that all replicas serve one file" }}
+      {{- end }}
+      # Here and not in a job, which would need a card of its own.
+      initContainers:
+        - name: align
+          {{- include "dyad.container" (dict "root" $ "target" $target) | nindent 10 }}
+          command: [align.sh]
+          args: {{ prepend $.Values.models.alignment.options "/usr/share/dyad/tasks" | toJson }}
+          {{- include "dyad.settings" $this | nindent 10 }}
+          resources: {{ toJson $resources }}
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            - { name: models, mountPath: /var/lib/dyad/models }
+      {{- end }}
       containers:
         - name: {{ $name }}
           {{- include "dyad.container" (dict "root" $ "target" $target) | nindent 10 }}
