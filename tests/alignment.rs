@@ -30,11 +30,11 @@ async fn another_backbone_can_be_aligned_and_served() {
     };
     let output = align(&["--pooling=attention", "--descriptions=mcp"]);
     let report = String::from_utf8(output.stdout).unwrap();
-    let figure = |row: &str, column: usize| -> f64 {
-        let line = report.lines().find(|line| line.contains(row)).expect(&report);
-        line.split('|').nth(column).unwrap().trim().parse().unwrap()
+    let figure = |report: &str, row: &str| -> f64 {
+        let line = report.lines().find(|line| line.contains(row)).expect(report);
+        line.split('|').nth(4).unwrap().trim().parse().unwrap()
     };
-    assert!(figure("projector", 4) < figure("Keywords, weighted", 4), "{report}");
+    assert!(figure(&report, "projector") < figure(&report, "Keywords, weighted"), "{report}");
 
     // The tasks that it trained on must come out better through the server too.
     let task: Value = serde_json::from_str(&lines[0]).unwrap();
@@ -54,9 +54,12 @@ async fn another_backbone_can_be_aligned_and_served() {
         };
         rows.iter().enumerate().map(|row| of_label(row).unwrap().ln()).sum::<f64>()
     };
-    assert!(
-        likelihood(&["--alignment", out.to_str().unwrap()]).await > likelihood(&[]).await + 1.0
-    );
+    let (unaligned, aligned) = (likelihood(&[]).await, ["--alignment", out.to_str().unwrap()]);
+    assert!(likelihood(&aligned).await > unaligned + 1.0);
+    let output = align(&["--action-encoder=language-model"]);
+    let papers = String::from_utf8(output.stdout).unwrap();
+    assert!(figure(&papers, "projector") < figure(&papers, "Keywords, weighted"), "{papers}");
+    assert!(likelihood(&aligned).await > unaligned + 1.0);
 
     let mut other = dyad("up");
     other.arg("--data-dir").arg(folder.path().join("data"));

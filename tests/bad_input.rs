@@ -34,14 +34,14 @@ async fn bad_requests_are_refused_with_the_cause() {
         (json!({"state": "word ".repeat(32_001)}), "32001 tokens, and the limit is 32000"),
         (json!({"state": "word ".repeat(9_000), "effort": "standard"}), "9000 tokens"),
         (json!({"state": "Hi", "efort": "fast"}), "unknown field `efort`"),
-        (json!({"state": "Hi", "effort": "think"}), "`standard`"),
+        (json!({"state": "Hi", "effort": "ponder"}), "`standard`"),
         (json!({"state": "Hi", "allowed": []}), "`allowed` is empty"),
         (json!({"state": "Hi", "allowed": ["sales", "legal"]}), "allowed[1]"),
         (json!({"state": "Hi", "top_k": 0}), "top_k"),
         (json!({"state": "Hi", "top_k": -1}), "top_k"),
         (json!({"state": "Hi", "external_id": "a\0b"}), "control character"),
         (json!({"state": "Hi", "metadata": "x".repeat(20_000)}), "metadata"),
-        (json!({"state": "Hi", "arguments": true}), "arguments"),
+        (json!({"state": "Hi", "argument_tokens": 0}), "argument_tokens"),
     ] {
         api.post(DECIDE, body).await.refused(422, words);
     }

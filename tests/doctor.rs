@@ -1,6 +1,8 @@
 //! `dyad doctor`.
 
+use dyad_model::{LANGUAGE_FILES, hub};
 use rustix::process::Signal;
+use serde_json::Value;
 
 use crate::support::{Server, dyad, fails, free_address, succeeds};
 
@@ -9,7 +11,7 @@ async fn passes_what_works_and_says_how_to_mend_the_rest() {
     let empty = tempfile::tempdir().unwrap();
     let new = empty.path().join("new");
     let report = succeeds(dyad("doctor").arg("--data-dir").arg(&new));
-    assert!(report.contains("they load") && !new.exists(), "{report}");
+    assert!(report.contains("from memory") && !new.exists(), "{report}");
 
     let mut server = Server::start(&[]);
     let doctor = |server: &Server| {
@@ -44,4 +46,20 @@ async fn passes_what_works_and_says_how_to_mend_the_rest() {
         assert!(report.contains(mend), "{report}");
     }
     assert_eq!(server.children(), []);
+}
+
+#[tokio::test]
+async fn a_model_that_loads_and_is_wrong_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = hub::fetch("HuggingFaceTB/SmolLM2-135M-Instruct", LANGUAGE_FILES).await.unwrap();
+    for file in ["model.safetensors", "tokenizer.json", "tokenizer_config.json"] {
+        std::os::unix::fs::symlink(model.join(file), folder.path().join(file)).unwrap();
+    }
+    let mut config: Value =
+        std::fs::read_to_string(model.join("config.json")).unwrap().parse().unwrap();
+    config["rope_theta"] = 100.into();
+    std::fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
+    let mut doctor = dyad("doctor");
+    doctor.arg("--data-dir").arg(folder.path().join("new")).arg("--model").arg(folder.path());
+    fails(&mut doctor, "each should be 35% or more");
 }

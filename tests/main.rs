@@ -9,6 +9,7 @@
 
 mod access;
 mod alignment;
+mod backbones;
 mod backups;
 mod bad_input;
 mod browsing;
@@ -44,3 +45,4 @@ mod telemetry;
 mod tokens;
 mod training;
 mod workers;
+mod writing;

@@ -55,6 +55,7 @@ fn the_examples_the_sdks_and_jevcompat_pass() {
     for (program, file) in [
         (PYTHON, "tests/clients/check_typesafe.py"),
         (PYTHON, "tests/clients/check_openai.py"),
+        (PYTHON, "tests/clients/check_mcp.py"),
         (NODE, "tests/clients/check_typesafe.ts"),
         (NODE, "tests/clients/check_ai_sdk.ts"),
     ] {

@@ -23,7 +23,7 @@ async fn work_together_and_trust_only_each_other() {
     let before = second.decide("support", request.clone()).await.ok();
 
     let calls =
-        [(&services.scoring, "/calls/GetFeatures"), (&services.registry, "/calls/CheckRegistry")];
+        [(&services.scoring, "/calls/GetBackbones"), (&services.registry, "/calls/CheckRegistry")];
     for (process, call) in calls {
         process.anonymous.post(call, json!({})).await.refused(401, "own services");
         process.anonymous.with_key(SECRET).post(call, json!({})).await.refused(401, "own services");

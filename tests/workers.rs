@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dyad_domain::{Digest, JobSettings, TenantId};
+use dyad_domain::{Backbones, JobSettings, TenantId};
 use dyad_store::{DatabaseOptions, JobCause};
 use rustix::process::Signal;
 use serde_json::json;
@@ -87,7 +87,10 @@ async fn tenants_take_turns_and_a_lost_lease_can_write_nothing() {
         tx.commit().await.unwrap();
     }
     let claim = async |seconds| {
-        database.claim_job(Digest::of("model"), false, Duration::from_secs(seconds)).await.unwrap()
+        database
+            .claim_job(&Backbones(Vec::new()), false, Duration::from_secs(seconds))
+            .await
+            .unwrap()
     };
     let finish = async |lease: dyad_store::Lease| {
         let mut tx = database.tenant(lease.tenant).await.unwrap();

@@ -42,6 +42,7 @@ pub const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("PUT", "/v1/session/password", Anyone(&["user"]), r#"{"password": "short"}"#),
     ("POST", "/v1/sign-in-links", Anyone(&["key"]), ""),
     ("GET", "/v1/models", ALL, ""),
+    ("GET", "/v1/backbones", ALL, ""),
     ("GET", "/v1/tenant", Wide("read"), ""),
     ("GET", "/v1/usage", Wide("read"), ""),
     ("PUT", "/v1/tenant/settings", Wide("admin"), r#"{"retention_days": null, "store_text": true}"#),

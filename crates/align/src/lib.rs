@@ -15,7 +15,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use dyad_model::{
-    Alignment, AlignmentSettings, Backbone, BackboneOptions, Descriptions, Layout, Terms, to_matrix,
+    ActionEncoder, Alignment, AlignmentSettings, Backbone, BackboneOptions, Descriptions, Layout,
+    Terms, to_matrix,
 };
 use indicatif::ProgressIterator;
 use projector::{PoolingKind, Training};
@@ -32,6 +33,9 @@ pub struct Options {
     /// The file to write, for `--alignment`
     #[arg(long)]
     out: PathBuf,
+    /// The frozen network that reads each action for the projector
+    #[arg(long, default_value = "sentence")]
+    action_encoder: ActionEncoder,
     #[arg(long, default_value = "mean")]
     pooling: PoolingKind,
     #[arg(long, default_value = "natural")]
@@ -58,7 +62,8 @@ pub async fn run(options: Options) -> Result<String> {
     }
     let folder = std::path::absolute(&options.out)?.with_file_name("");
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let (backbone, _) = options.backbone.load("none".into()).await?;
+    let runtime = options.backbone.runtime.select()?;
+    let backbone = options.backbone.source("none").load(runtime, Vec::new()).await?;
     // Kernels hand work to the other threads of their pool, so this starts inside it.
     tokio::task::spawn_blocking(move || rayon::scope(|_| align(&options, &backbone, &tasks)))
         .await?
@@ -112,7 +117,7 @@ fn align(options: &Options, backbone: &Backbone, tasks: &[Task]) -> Result<Strin
     let before = Vec::from_iter(large.iter().map(|task| task.terms.matmul(&as_tensor(of_large))));
     let mut project = |variant: (PoolingKind, Descriptions)| {
         tracing::info!("training the projector: {variant:?}");
-        let training = Training::new(&backbone.sentence, &large, &centre, variant)?;
+        let training = Training::new((backbone, options.action_encoder), &large, &centre, variant)?;
         let projection = training.train(&before)?;
         let name = format!("Keywords, projector: {:?}, {:?}", variant.0, variant.1);
         report.add(&name, &large, of_large, Some(training.logits(&projection)?))?;
@@ -121,7 +126,12 @@ fn align(options: &Options, backbone: &Backbone, tasks: &[Task]) -> Result<Strin
     let chosen = (options.pooling, options.descriptions);
     let projection = project(chosen)?;
     let alignment = Alignment {
-        settings: AlignmentSettings { backbone: backbone.digest, descriptions: chosen.1, weights },
+        settings: AlignmentSettings {
+            backbone: backbone.digest,
+            encoder: options.action_encoder,
+            descriptions: chosen.1,
+            weights,
+        },
         centre: to_matrix(&centre),
         pooling: Arc::new(projection.pooling.map(to_matrix)),
         projector: to_matrix(&projection.projector),

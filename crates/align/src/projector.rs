@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use dyad_model::{
-    ActionTokens, Descriptions, Matrix, Pooling, SentenceEncoder, minimise, to_tensor,
+    ActionEncoder, ActionTokens, Backbone, Descriptions, Matrix, Pooling, SentenceEncoder,
+    minimise, to_tensor,
 };
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -44,14 +45,18 @@ pub(crate) struct Training<'a> {
 
 impl<'a> Training<'a> {
     pub(crate) fn new(
-        encoder: &'a SentenceEncoder,
+        (backbone, network): (&'a Backbone, ActionEncoder),
         tasks: &'a [&'a Read],
         centre: &Tensor,
         (kind, descriptions): (PoolingKind, Descriptions),
     ) -> Result<Self> {
-        let actions = tasks.iter().flat_map(|task| &task.definition.actions);
-        let windows = actions.map(|action| encoder.pooled_window(&descriptions.of(action)));
-        let actions = encoder.read_actions(windows.collect::<Result<_>>()?)?;
+        let windows = tasks.iter().flat_map(|Read { definition, .. }| {
+            definition.actions.iter().map(|action| {
+                backbone.action_window(network, &definition.description, &descriptions.of(action))
+            })
+        });
+        let actions = backbone.read_actions(network, windows.collect::<Result<_>>()?)?;
+        let encoder = &backbone.sentence;
         let centred =
             Tensor::cat(&Vec::from_iter(tasks.iter().map(|task| &task.hidden)), 0) - centre;
         let spread = (centred.square().mean_dim(0, true, None) * centred.size()[1]).sqrt() + 1e-3;
@@ -98,7 +103,7 @@ impl<'a> Training<'a> {
     }
 
     fn shapes(&self) -> [[i64; 2]; 4] {
-        let (inner, outer) = (self.encoder.width() as i64, self.states.size()[1]);
+        let (inner, outer) = (self.actions.width(), self.states.size()[1]);
         [[inner, outer], [1, inner], [inner, MLP_WIDTH], [MLP_WIDTH, 1]]
     }
 

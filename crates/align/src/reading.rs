@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         let texts = task
             .rows
             .iter()
-            .map(|(text, _)| Ok(self.backbone.state_tokens(text)?.within(usize::MAX)));
+            .map(|(text, _)| Ok(self.backbone.state_tokens(text, None)?.within(usize::MAX)));
         let mut states = texts.collect::<Result<Vec<_>>>()?;
         let with_blank = matches!(wording.layout, Layout::Labels | Layout::Levels);
         states.extend(with_blank.then(|| self.backbone.blank_state().into()));

@@ -76,9 +76,7 @@ async fn start(
         blobs: blobs.clone(),
         scoring: scoring.clone(),
     };
-    let backbone = &options.models.backbone;
-    let worker =
-        dyad_finetune::start(finetune, &backbone.sentence_model, backbone.runtime.device).await?;
+    let worker = dyad_finetune::start(finetune, options.models.backbone.runtime.device)?;
 
     let (database, operator_key) = (database.connect().await?, credentials.operator_key);
     let link = dyad_gateway::ensure_first_tenant(&database, &credentials.api_key).await?;

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::{
-    AdapterFile, AdapterId, CanaryId, Definition, DefinitionSpec, Digest, Effort, Environment,
-    EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Progress, StateVectors, TenantId,
-    Version,
+    Action, AdapterFile, AdapterId, Backbones, CanaryId, Definition, DefinitionSpec, Digest,
+    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Kind,
+    Progress, StateVectors, TenantId, Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,19 +71,19 @@ calls! {
 
 // Scoring's.
 calls! {
-    /// The feature digest of the loaded model.
-    GetFeatures {} -> Digest;
+    GetBackbones {} -> Backbones;
     /// Returns once the policy is in memory. Answers false if none of the files fits the model.
     Encode { key: DefinitionKey, definition: Arc<Definition>, adapter: Vec<AdapterFile> } -> bool;
     GetUntrained { key: DefinitionKey, definition: Arc<Definition> } -> Untrained;
     /// The pairs of actions that are hard to tell apart, the most alike first.
     FindAlike { tenant: TenantId, definition: Arc<Definition> } -> Vec<([usize; 2], f32)>;
     /// The sentence vectors of the texts' beginnings.
-    Embed { tenant: TenantId, texts: Vec<String>, purpose: Purpose } -> Vec<Floats>;
+    Embed { tenant: TenantId, backbone: Option<String>, texts: Vec<String>, purpose: Purpose } -> Vec<Floats>;
     GetProgress { key: DefinitionKey } -> Option<Progress>;
     /// Answers `None` when scoring does not hold one of the definitions and it was not sent.
     Score {
         tenant: TenantId,
+        backbone: Option<String>,
         purpose: Purpose,
         states: Vec<StateText>,
         /// What they share of a state's computation is done once.
@@ -92,6 +93,35 @@ calls! {
         /// How long the caller will wait.
         patience: Option<Duration>,
     } -> Option<Scoresheet>;
+    /// Has the language model write about a state.
+    Write {
+        tenant: TenantId,
+        backbone: Option<String>,
+        state: StateText,
+        brief: Brief,
+        /// The most tokens to write.
+        budget: usize,
+        truncate: bool,
+        /// Lets [`GetWritten`] follow it.
+        watch: Option<Uuid>,
+    } -> Written;
+    /// The text so far.
+    GetWritten { tenant: TenantId, watch: Uuid } -> String;
+}
+
+/// What to write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Brief {
+    Reasoning { description: String, kind: Kind, options: Vec<Action> },
+    Arguments { description: String, action: Action },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Written {
+    /// For arguments, it may instead say why there are none.
+    pub text: Result<String, String>,
+    /// Read and written.
+    pub tokens: usize,
 }
 
 /// What an edit requires of the environment's latest version.
@@ -210,6 +240,8 @@ pub struct StateText {
     pub text: String,
     /// What need not be computed again.
     pub known: StateVectors,
+    /// The language model reads this after it.
+    pub reasoning: Option<String>,
 }
 
 /// With `several`, the chance from which an action is chosen.

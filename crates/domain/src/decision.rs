@@ -17,6 +17,8 @@ pub enum Effort {
     Fast,
     /// The sentence encoder and the language model.
     Standard,
+    /// The language model first reasons in words, and then decides as at `standard`.
+    Think,
 }
 
 impl Effort {
@@ -25,6 +27,7 @@ impl Effort {
             Self::Auto => "auto",
             Self::Fast => "fast",
             Self::Standard => "standard",
+            Self::Think => "think",
         }
     }
 }
@@ -72,6 +75,47 @@ pub struct Decision {
     /// With `several`: each action's own chance of being wanted. They need not sum to 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chances: Option<IndexMap<String, f64>>,
+    #[serde(flatten)]
+    pub writings: Writings,
+}
+
+/// What the language model wrote around a choice.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Writings {
+    /// At `think`: what it wrote before it chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    /// With `arguments: true`: an object that is valid against the action's `parameters`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub arguments: Option<AnyJson>,
+    /// Why arguments were asked for and are missing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments_error: Option<String>,
+}
+
+impl Writings {
+    pub fn set_arguments(&mut self, json: &str) {
+        match serde_json::from_str(json) {
+            Ok(arguments) => self.arguments = Some(arguments),
+            Err(why) => {
+                self.arguments_error = Some(format!("What was written is unusable: {why}."))
+            }
+        }
+    }
+
+    /// For the log of a tenant that stores no text. They quote the state.
+    pub fn withhold(&mut self) {
+        self.reasoning = None;
+        if self.arguments.take().is_some() {
+            self.arguments_error = Some("They were not kept, because `store_text` is off.".into());
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.reasoning.as_ref().map_or(0, String::len)
+            + self.arguments.as_ref().map_or(0, |arguments| arguments.as_str().len())
+    }
 }
 
 /// A decision as the log keeps it.

@@ -73,6 +73,16 @@ impl Distribution {
         self.mode
     }
 
+    /// One at random, with its probability.
+    pub fn sample(&self, random: &mut impl Rng) -> (usize, f64) {
+        let mut left: f64 = random.random();
+        let drawn = self.entries().find(|(_, probability)| {
+            left -= probability;
+            left < 0.0
+        });
+        drawn.unwrap_or(self.mode)
+    }
+
     /// System One's confidence in a choice: `(n * max p - 1) / (n - 1)`.
     pub fn choice_confidence(&self) -> f64 {
         let count = self.entries.len() as f64;

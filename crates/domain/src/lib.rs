@@ -2,6 +2,7 @@
 
 mod access;
 mod adapter;
+mod backbone;
 mod browse;
 pub mod calls;
 mod decision;
@@ -25,8 +26,9 @@ mod vectors;
 
 pub use access::{Actor, AuditEntry, Credential, Email, Holder, Role, Scope, User};
 pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
+pub use backbone::{Backbones, DEFAULT_BACKBONE, ServedBackbone};
 pub use browse::{FeedbackFilter, LabelledState, LogFilter};
-pub use decision::{Decision, Effort, LoggedDecision, Source};
+pub use decision::{Decision, Effort, LoggedDecision, Source, Writings};
 pub use definition::{
     Action, ActionSpec, DefaultReward, Definition, DefinitionSpec, Inline, Kind, Retrain,
 };

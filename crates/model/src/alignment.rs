@@ -8,7 +8,7 @@ use dyad_kernels::Matrix;
 use serde::{Deserialize, Serialize};
 
 use crate::weights_file::{self, WeightsFile};
-use crate::{Descriptions, Layout, Pooling};
+use crate::{ActionEncoder, Descriptions, Layout, Pooling};
 
 const FORMAT: u32 = 1;
 const SHIPPED: &[u8] = include_bytes!("../../../alignment/default.safetensors");
@@ -60,6 +60,8 @@ impl Layout {
 pub struct AlignmentSettings {
     /// Of the two models' files and the features' format.
     pub backbone: Digest,
+    #[serde(default)]
+    pub encoder: ActionEncoder,
     pub descriptions: Descriptions,
     /// In the order of [`Layout::ALL`].
     pub weights: [Terms<f32>; 4],
@@ -95,7 +97,9 @@ impl Alignment {
     /// Whether the pooled description is the action's sentence vector, and needs no pass of its own.
     pub fn reuses_sentence_vector(&self) -> bool {
         let flat = self.pooling.query.values().iter().all(|value| *value == 0.0);
-        flat && self.pooling.mlp.is_none() && self.settings.descriptions == Descriptions::Natural
+        let AlignmentSettings { encoder, descriptions, .. } = self.settings;
+        flat && self.pooling.mlp.is_none()
+            && (encoder, descriptions) == (ActionEncoder::Sentence, Descriptions::Natural)
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {

@@ -1,10 +1,13 @@
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use dyad_domain::calls::Brief;
 use dyad_domain::{Definition, Digest};
 
 use crate::checkpoint::Checkpoint;
-use crate::language::LanguageModel;
+use crate::generation::Vocabulary;
+use crate::language::{LanguageModel, one_line};
 use crate::networks::Decoder;
 use crate::{Alignment, Prompt, Runtime, SentenceEncoder, Wording, quoting};
 
@@ -21,7 +24,7 @@ pub const SENTENCE_FILES: &[&str] =
 /// The frozen networks that all tenants share.
 pub struct Backbone {
     pub sentence: SentenceEncoder,
-    pub(crate) language: LanguageModel,
+    pub(crate) language: Arc<LanguageModel>,
     /// The digest of all that shapes a vector. Vectors with different ones are never mixed.
     pub features: Digest,
     /// The same but for the arithmetic, which an alignment does not depend on.
@@ -31,26 +34,39 @@ pub struct Backbone {
 }
 
 impl Backbone {
-    /// `alignment` is `auto`, `none` or a file.
-    pub fn load(
-        language: &Path,
-        sentence: &Path,
+    /// `alignment` is `auto`, `none` or a file. A language model that one of `others` has is shared.
+    pub fn load<'a>(
+        [language, sentence]: [&Path; 2],
         runtime: Runtime,
         alignment: &str,
+        others: impl IntoIterator<Item = &'a Self>,
     ) -> Result<Self> {
-        let language_files = Checkpoint::open(language)?;
+        let checkpoint = Checkpoint::open(language)?;
         let sentence = SentenceEncoder::load(sentence, runtime)?;
-        let files = language_files.digest(LANGUAGE_FILES)?;
+        let files = checkpoint.digest(LANGUAGE_FILES)?;
         let digest = Digest::of(&(FEATURE_FORMAT, files, sentence.digest));
-        Ok(Self {
-            alignment: Alignment::load(alignment, digest)?,
-            language: LanguageModel::load(&language_files, runtime)
-                .with_context(|| format!("cannot load the model in {}", language.display()))?,
-            features: Digest::of(&(FEATURE_FORMAT, runtime.arithmetic(), files, sentence.digest)),
-            digest,
-            sentence,
-            runtime,
-        })
+        let alignment = Alignment::load(alignment, digest)?;
+        let language = match others.into_iter().find(|other| other.language.digest == files) {
+            Some(other) => other.language.clone(),
+            None => LanguageModel::load(&checkpoint, files, runtime)
+                .with_context(|| format!("cannot load the model in {}", language.display()))?
+                .into(),
+        };
+        let features = Digest::of(&(FEATURE_FORMAT, runtime.arithmetic(), files, sentence.digest));
+        Ok(Self { alignment, language, features, digest, sentence, runtime })
+    }
+
+    pub fn briefing(&self, brief: &Brief) -> Result<Prompt> {
+        self.language.briefing(brief)
+    }
+
+    pub fn vocabulary(&self) -> Result<&Vocabulary> {
+        self.language.vocabulary()
+    }
+
+    /// The tokens that end a text: all that are not text themselves.
+    pub fn stops(&self) -> Vec<u32> {
+        self.language.tokenizer.controls()
     }
 
     pub fn wording(&self, definition: &Definition) -> Result<Wording> {
@@ -76,7 +92,7 @@ impl Backbone {
         &*self.language.decoder
     }
 
-    pub fn state_tokens(&self, text: &str) -> Result<StateTokens> {
+    pub fn state_tokens(&self, text: &str, reasoning: Option<&str>) -> Result<StateTokens> {
         let (background, own) = match quoting::split(text) {
             Some((background, own)) => (
                 self.language.after_space(&(background + "\n\nThe latest message:"))?,
@@ -84,7 +100,9 @@ impl Backbone {
             ),
             None => (Vec::new(), self.language.after_space(text)?),
         };
-        Ok(StateTokens { background, own })
+        let notes = reasoning.map(|notes| format!("\nNotes: {}", one_line(notes)));
+        let notes = self.language.tokenizer.plain(&notes.unwrap_or_default())?;
+        Ok(StateTokens { background, own, notes })
     }
 }
 
@@ -92,16 +110,23 @@ impl Backbone {
 pub struct StateTokens {
     background: Vec<u32>,
     own: Vec<u32>,
+    /// The model's own reasoning about it.
+    notes: Vec<u32>,
 }
 
 impl StateTokens {
     pub fn count(&self) -> usize {
-        self.background.len() + self.own.len()
+        self.background.len() + self.own.len() + self.notes.len()
     }
 
     /// The history goes first, because the model leans to what it read last. It is also cut first.
     pub fn within(&self, room: usize) -> Vec<u32> {
-        let own = &self.own[..self.own.len().min(room)];
-        [&self.background[..self.background.len().min(room - own.len())], own].concat()
+        let mut left = room;
+        let [notes, own, background] = [&self.notes, &self.own, &self.background].map(|part| {
+            let kept = &part[..part.len().min(left)];
+            left -= kept.len();
+            kept
+        });
+        [background, own, notes].concat()
     }
 }

@@ -1,6 +1,7 @@
 //! The Dyad model. A decision is `softmax(Z q)`: `q` comes from the state, through two frozen
 //! networks, and `Z` has a row for each action. `docs/model.md` gives the reasons.
 
+mod action_encoder;
 mod action_text;
 mod adapter;
 mod alignment;
@@ -19,10 +20,12 @@ mod options;
 mod policy;
 mod quoting;
 mod runtime;
+mod self_check;
 mod sentence;
 mod tokens;
 mod weights_file;
 
+pub use action_encoder::{ActionEncoder, ActionWindow};
 pub use action_text::{Descriptions, action_texts, summary};
 pub use adapter::{Adapter, AdapterSettings};
 pub use alignment::{Alignment, AlignmentSettings, Terms};
@@ -34,11 +37,12 @@ pub use failure::{contained, is_out_of_memory};
 pub use language::{ChatTemplate, Layout, Prompt, Wording};
 pub use lexicon::{Lexicon, Stems};
 pub use minimise::{minimise, minimise_watched};
-pub use options::{BackboneOptions, DEFAULT_SENTENCE_MODEL, RuntimeOptions};
+pub use options::{BackboneOptions, BackboneSource, RuntimeOptions};
 pub use policy::{
     Block, Calibration, Policy, Query, SentenceView, Standing, lean_on_text, newcomer_lifts,
 };
 pub use runtime::{Device, Precision, Runtime};
+pub use self_check::SelfCheck;
 pub use sentence::{
     ActionTokens, Passages, Pooling, SentenceEncoder, clauses, project, to_matrix, to_tensor,
     to_values, unit_rows,

@@ -64,6 +64,13 @@ impl Runtime {
         torch.with_kernels().map(Self::Torch).context("cannot load the CUDA kernels")
     }
 
+    /// For backward passes, which only libtorch's plain operations have.
+    pub fn differentiable(device: tch::Device) -> Self {
+        let mut torch = Torch::new(device, Kind::BFloat16);
+        torch.flash = false;
+        Self::Torch(torch)
+    }
+
     pub fn torch(self) -> Option<Torch> {
         if let Self::Torch(torch) = self { Some(torch) } else { None }
     }

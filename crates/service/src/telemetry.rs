@@ -17,7 +17,8 @@ use crate::{Problem, traces};
 
 pub const REQUEST_ID_HEADER: &str = "x-request-id";
 /// These are asked all the time, and would fill a collector with traces of nothing.
-const POLLED: [&str; 4] = ["/healthz", "/readyz", "/calls/CheckRegistry", "/calls/GetFeatures"];
+const POLLED: [&str; 5] =
+    ["/calls/GetWritten", "/healthz", "/readyz", "/calls/CheckRegistry", "/calls/GetBackbones"];
 
 tokio::task_local! {
     static REQUEST_ID: Uuid;

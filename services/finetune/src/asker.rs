@@ -79,6 +79,7 @@ impl<'a> Asker<'a> {
         };
         let call = Score {
             tenant: key.tenant,
+            backbone: definition.backbone.clone(),
             purpose: asked.purpose,
             states,
             questions: vec![question],
@@ -137,7 +138,12 @@ impl<'a> Asker<'a> {
             let known = stored.iter().filter_map(|(block, vectors)| {
                 Some((*block, Floats(vectors.get(digest)?.clone())))
             });
-            Ok(StateText { field: "state".into(), text, known: StateVectors(known.collect()) })
+            Ok(StateText {
+                field: "state".into(),
+                text,
+                known: StateVectors(known.collect()),
+                reasoning: None,
+            })
         });
         texts.collect()
     }

@@ -2,6 +2,7 @@
 //! so any number of them can run, and nothing calls them.
 
 mod asker;
+mod encoders;
 mod job;
 mod row;
 mod train;
@@ -13,10 +14,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use dyad_domain::{Error, ErrorKind};
-use dyad_model::{
-    DEFAULT_SENTENCE_MODEL, Device, Precision, Runtime, SENTENCE_FILES, SentenceEncoder, contained,
-    hub,
-};
+use dyad_model::{Device, contained};
 use dyad_service::rpc::{Client, ScoringOptions, SecretOptions};
 use dyad_service::{Host, HostOptions, needs, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions};
@@ -38,9 +36,6 @@ pub struct Options {
     host: HostOptions,
     #[command(flatten)]
     scoring: ScoringOptions,
-    /// The sentence encoder that scoring uses
-    #[arg(long, env = "DYAD_SENTENCE_MODEL", default_value = DEFAULT_SENTENCE_MODEL)]
-    sentence_model: String,
     /// Where to train
     #[arg(long, env = "DYAD_DEVICE", default_value = "auto")]
     device: Device,
@@ -66,8 +61,7 @@ struct Finetune {
     cache: Cache,
     blobs: Blobs,
     scoring: Client,
-    /// The action encoder's backbone.
-    encoder: SentenceEncoder,
+    encoders: encoders::Encoders,
     place: Place,
     threads: ThreadPool,
     /// One fit uses every core, so jobs take turns at it.
@@ -84,7 +78,7 @@ pub async fn run(options: Options) -> Result<()> {
             scoring: needs(options.scoring.client(options.secret.secret()?).await),
             database: needs(options.database.connect().await?),
         };
-        let worker = start(dependencies, &options.sentence_model, options.device).await?;
+        let worker = start(dependencies, options.device)?;
         Ok((dyad_service::probes(), worker))
     };
     if let Some(worker) = host.start(starting).await? {
@@ -93,38 +87,31 @@ pub async fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
-/// Loads the sentence encoder and starts to take work.
-pub async fn start(
-    dependencies: Dependencies,
-    sentence_model: &str,
-    device: Device,
-) -> Result<Worker> {
+/// Starts to take work.
+pub fn start(dependencies: Dependencies, device: Device) -> Result<Worker> {
     let Dependencies { database, cache, blobs, scoring } = dependencies;
     let place = Place(device.find()?);
     tracing::info!("training on {:?}", place.0);
-    let folder = hub::fetch(sentence_model, SENTENCE_FILES).await?;
-    let runtime = Runtime::select(Device::Cpu, Precision::Auto)?;
-    let encoder = tokio::task::spawn_blocking(move || SentenceEncoder::load(&folder, runtime));
     let threads = ThreadPoolBuilder::new()
         .thread_name(|index| format!("training-{index}"))
         .start_handler(|_| _ = rustix::process::nice(NICENESS))
         .build()?;
-    let (encoder, cores) = (encoder.await??, Arc::new(Semaphore::new(1)));
+    let (encoders, cores) = (Default::default(), Arc::new(Semaphore::new(1)));
     let service =
-        Arc::new(Finetune { database, cache, blobs, scoring, encoder, place, threads, cores });
+        Arc::new(Finetune { database, cache, blobs, scoring, encoders, place, threads, cores });
     Ok(Worker::start(service))
 }
 
 impl Finetune {
     /// Runs `work` on the training threads. libtorch's errors are panics, and fail only the job.
     async fn compute<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&SentenceEncoder) -> Result<T> + Send + 'static,
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> dyad_domain::Result<T> {
         let turn = self.cores.clone().acquire_owned().await.map_err(Error::internal)?;
-        let (service, (reply, outcome)) = (self.clone(), oneshot::channel());
+        let (reply, outcome) = oneshot::channel();
         self.threads.spawn(move || {
-            let outcome = contained(|| work(&service.encoder));
+            let outcome = contained(work);
             drop(turn);
             reply.send(outcome.map_err(for_good)).ok();
         });

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::ensure;
-use dyad_domain::calls::GetFeatures;
+use dyad_domain::calls::GetBackbones;
 use dyad_domain::{EnvironmentId, Error, ErrorKind, JobProgress, Result, Stage};
 use dyad_store::Lease;
 use prometheus::{IntCounterVec, IntGauge, register_int_counter_vec, register_int_gauge};
@@ -109,14 +109,15 @@ impl Running {
             while tasks.try_join_next().is_some() {}
         }
         WAITING.set(service.database.count_waiting_jobs().await?);
-        let features = service.scoring.call(&GetFeatures {}).await?;
+        let backbones = service.scoring.call(&GetBackbones {}).await?;
         let kinds = [
             (&mut self.jobs, JOBS_AT_ONCE, false),
             (&mut self.follow_ups, FOLLOW_UPS_AT_ONCE, true),
         ];
         for (tasks, places, follow_up) in kinds {
             while tasks.len() < places
-                && let Some(lease) = service.database.claim_job(features, follow_up, LEASE).await?
+                && let Some(lease) =
+                    service.database.claim_job(&backbones, follow_up, LEASE).await?
             {
                 let span = tracing::info_span!("job", id = %lease.job);
                 tasks.spawn(attempt(service.clone(), lease, stopping.clone()).instrument(span));
@@ -125,10 +126,10 @@ impl Running {
         self.visited.retain(|(_, task)| !task.is_finished());
         let busy: HashSet<_> = self.visited.iter().map(|(environment, _)| *environment).collect();
         for (tenant, environment) in
-            service.database.due_upkeep(features, 2 * VISITS_AT_ONCE).await?
+            service.database.due_upkeep(backbones.digest(), 2 * VISITS_AT_ONCE).await?
         {
             if self.visited.len() < VISITS_AT_ONCE && !busy.contains(&environment) {
-                let visit = upkeep::visit(service.clone(), tenant, environment, features);
+                let visit = upkeep::visit(service.clone(), tenant, environment, backbones.clone());
                 self.visited.push((environment, self.visits.spawn(visit)));
             }
         }

@@ -11,7 +11,7 @@ use rust_embed::Embed;
 
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
     base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
-const API: [&str; 5] = ["v1", "healthz", "readyz", "metrics", "openapi.json"];
+const API: [&str; 6] = ["v1", "mcp", "healthz", "readyz", "metrics", "openapi.json"];
 
 /// `cargo xtask setup` builds them.
 #[derive(Embed)]

@@ -10,6 +10,7 @@ mod dashboard;
 mod decide;
 mod headers;
 mod log;
+mod mcp;
 mod neighbours;
 mod parameters;
 mod rates;

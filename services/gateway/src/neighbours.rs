@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
-use dyad_domain::calls::{Embed, GetFeatures, Purpose};
+use dyad_domain::calls::{Embed, GetBackbones, Purpose};
 use dyad_domain::{
     Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, State,
     TenantId,
@@ -114,19 +114,27 @@ impl Gateway {
         let Some(name) = name.filter(|_| !decision.state.is_withheld()) else {
             return Ok(Neighbours::default());
         };
-        let environment = self.view(tenant, &name).await?.1.id;
-        let key = (tenant, environment, self.scoring.call(&GetFeatures {}).await?);
+        let mut tx = self.views.tenant(tenant).await?;
+        let (environment, latest) = self.catalogue.version(&mut tx, tenant, &name, None).await?;
+        drop(tx);
+        let (backbones, backbone) =
+            (self.scoring.call(&GetBackbones {}).await?, &latest.definition.backbone);
+        let key = (tenant, environment, backbones.find(backbone.as_deref())?.features);
         let index = self.indexes.0.get_with(key, async { Arc::default() }).await;
-        let embed =
-            Embed { tenant, texts: vec![beginning(&decision.state)], purpose: Purpose::Decide };
+        let embed = Embed {
+            tenant,
+            backbone: backbone.clone(),
+            texts: vec![beginning(&decision.state)],
+            purpose: Purpose::Decide,
+        };
         let wanted = compact(&self.scoring.call(&embed).await?[0].0);
 
         if let Ok(turn) = index.updating.clone().try_lock_owned() {
-            let (gateway, index) = (self.clone(), index.clone());
+            let (gateway, index, backbone) = (self.clone(), index.clone(), backbone.clone());
             let update = tokio::spawn(async move {
                 let _turn = turn;
                 gateway
-                    .update(key, index)
+                    .update(key, backbone, index)
                     .await
                     .inspect_err(|error| tracing::warn!(%error, "cannot index labels"))
             });
@@ -150,7 +158,6 @@ impl Gateway {
             Some(count) => count,
             None => tx.count_learnable(environment).await?.labels as usize,
         };
-        let (_, latest) = self.catalogue.version(&mut tx, tenant, &name, None).await?;
         let ids = Vec::from_iter(nearest.iter().map(|(id, _)| *id));
         let mut states = tx.labelled_states(&latest.definition, &ids).await?;
         let neighbours = nearest.into_iter().filter_map(|(id, similarity)| {
@@ -159,7 +166,7 @@ impl Gateway {
         Ok(Neighbours { neighbours: neighbours.collect(), searched, labelled })
     }
 
-    async fn update(&self, key: Key, index: Arc<Index>) -> Result<()> {
+    async fn update(&self, key: Key, backbone: Option<String>, index: Arc<Index>) -> Result<()> {
         let (tenant, environment, features) = key;
         let labels =
             self.views.tenant(tenant).await?.labelled_digests(environment, INDEXED_STATES).await?;
@@ -179,8 +186,10 @@ impl Gateway {
             drop(tx);
             let (ids, texts): (Vec<_>, _) =
                 states.into_iter().map(|(id, state)| (id, beginning(&state))).unzip();
-            let embedded =
-                self.scoring.call(&Embed { tenant, texts, purpose: Purpose::Learn }).await?;
+            let embedded = self
+                .scoring
+                .call(&Embed { tenant, backbone: backbone.clone(), texts, purpose: Purpose::Learn })
+                .await?;
             let embedded = ids.into_iter().zip(embedded.iter().map(|vector| &vector.0));
             let stored = chunk.iter().filter_map(|(id, digest)| Some((*id, stored.get(digest)?)));
             let vectors =

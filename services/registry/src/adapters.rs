@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use dyad_domain::calls::{
-    AdapterChange, ChangeAdapter, CopyEnvironment, DefinitionKey, Encode, Expect, GetFeatures,
+    AdapterChange, ChangeAdapter, CopyEnvironment, DefinitionKey, Encode, Expect, GetBackbones,
     GetPinned, GetServed, Served,
 };
 use dyad_domain::{
@@ -30,9 +30,11 @@ pub(crate) async fn pinned(registry: Arc<Registry>, call: GetPinned) -> Result<S
         check_own(&mut tx, pinned.environment, pin.adapter).await?;
         pinned.adapter = tx.adapter_files(pin.adapter).await?;
     }
-    drop(tx);
     if let Some(id) = pin.adapter {
-        let features = registry.scoring.call(&GetFeatures {}).await?;
+        let definition = tx.version(pinned.environment, pinned.version).await?.0.definition;
+        drop(tx);
+        let backbones = registry.scoring.call(&GetBackbones {}).await?;
+        let features = backbones.find(definition.backbone.as_deref())?.features;
         if pinned.adapter.iter().all(|file| file.features != features) {
             return Err(for_another_model(id).at("adapter"));
         }

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dyad_domain::Result;
-use dyad_domain::calls::{DefinitionKey, Encode, GetFeatures, GetProgress};
+use dyad_domain::calls::{DefinitionKey, Encode, GetBackbones, GetProgress};
+use dyad_domain::{Error, ErrorKind, Result};
 use dyad_service::rpc::Client;
 use dyad_store::DueEncoding;
 use futures::StreamExt;
@@ -49,7 +49,7 @@ pub(crate) async fn run(registry: Arc<Registry>) {
 }
 
 async fn find_due(registry: &Registry) -> Result<(String, Vec<DueEncoding>)> {
-    let features = registry.scoring.call(&GetFeatures {}).await?;
+    let features = registry.scoring.call(&GetBackbones {}).await?.digest();
     let epoch = registry.cache.life().await.ok().map(|life| format!("{features}:{life}"));
     let due = registry.database.due_encodings(epoch.as_deref(), AT_ONCE as i64).await?;
     // Without Redis, new versions are still served. The empty epoch has them stored once it is back.
@@ -58,7 +58,9 @@ async fn find_due(registry: &Registry) -> Result<(String, Vec<DueEncoding>)> {
 
 async fn encode_or_retry(registry: Arc<Registry>, due: DueEncoding, epoch: String) {
     let Err(error) = encode(&registry, due, &epoch).await else { return };
-    tracing::warn!(%error, environment = %due.environment, "encoding failed and will be tried again");
+    if error.kind != ErrorKind::Conflict {
+        tracing::warn!(%error, environment = %due.environment, "encoding failed and will be tried again");
+    }
     let recorded = async {
         let mut tx = registry.database.tenant(due.tenant).await?;
         tx.retry_encoding(due, &error.detail).await?;
@@ -73,15 +75,22 @@ async fn encode(registry: &Registry, due: DueEncoding, epoch: &str) -> Result<()
     let DueEncoding { tenant, environment, version, .. } = due;
     let mut tx = registry.database.tenant(tenant).await?;
     let (saved, digest) = tx.version(environment, version).await?;
-    let adapter = tx.environment_by_id(environment).await?.adapter;
-    let adapter = tx.adapter_files(adapter).await?;
+    let summary = tx.environment_by_id(environment).await?;
+    let adapter = tx.adapter_files(summary.adapter).await?;
+    let served = tx.version(environment, summary.served_version.unwrap_or(version)).await?.0;
     drop(tx);
+    let moves = served.definition.backbone != saved.definition.backbone;
     let key = DefinitionKey { tenant, digest };
     let call = Encode { key, definition: saved.definition, adapter };
     let scoring = registry.scoring.pinned();
-    tokio::select! {
-        encoded = scoring.call(&call) => drop(encoded?),
-        failed = report_progress(registry, &scoring, due, key) => failed?,
+    let fits = tokio::select! {
+        encoded = scoring.call(&call) => encoded?,
+        Err(error) = report_progress(registry, &scoring, due, key) => return Err(error),
+    };
+    if moves && !fits {
+        let detail = "A job is training the adapter again for the new backbone, and the version \
+                      before decides until then. To move at once, untrained, promote `null`.";
+        return Err(Error::new(ErrorKind::Conflict, detail));
     }
 
     let mut tx = registry.database.tenant(tenant).await?;

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dyad_domain::calls::{
-    Expect, GetEnvironment, GetServed, GetVersion, ListEnvironments, PutEnvironment, Served,
+    Expect, GetBackbones, GetEnvironment, GetServed, GetVersion, ListEnvironments, PutEnvironment,
+    Served,
 };
 use dyad_domain::{
     ActionId, Definition, DefinitionSpec, Digest, Environment, EnvironmentName, EnvironmentSummary,
@@ -22,6 +23,9 @@ const RECHECK: Duration = Duration::from_millis(250);
 
 pub(crate) async fn put(registry: Arc<Registry>, call: PutEnvironment) -> Result<Environment> {
     let PutEnvironment { tenant, name, spec, expect } = call;
+    if spec.backbone.is_some() {
+        registry.scoring.call(&GetBackbones {}).await?.find(spec.backbone.as_deref())?;
+    }
     let mut tx = registry.database.tenant(tenant).await?;
     let (Version { version, definition, .. }, _) = save(&mut tx, &name, &expect, |_| spec).await?;
     tx.commit().await?;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use dyad_domain::{Action, Definition, Digest, Error, Result, TenantId};
-use dyad_model::{Adapter, Alignment, Matrix, Pooling, SentenceEncoder, action_texts, summary};
+use dyad_model::{
+    ActionEncoder, Alignment, Matrix, Pooling, SentenceEncoder, action_texts, summary,
+};
 use dyad_store::Cache;
 
 use crate::compute;
-use crate::engine::{Engine, NewAction, Output};
+use crate::engine::{Engine, Front, NewAction};
 use crate::metrics::METRICS;
 
 type Vectors = Vec<Vec<f32>>;
@@ -37,47 +39,45 @@ impl ActionVectors<'_> {
         self.cached(self.engine.backbone.features, texts, |texts| self.encode(texts)).await
     }
 
-    /// How the adapter with this digest shifts them.
+    /// How the pooling of the adapter with this digest shifts them.
     pub(crate) async fn shifts(
         &self,
-        adapter: &Adapter,
+        pooling: &Arc<Pooling<Matrix>>,
         digest: Digest,
         actions: Vec<&Action>,
     ) -> Result<Vectors> {
         let texts = actions.into_iter().map(|action| vec![summary(action)]).collect();
-        self.cached(digest, texts, |texts| {
-            self.pool(texts, &adapter.pooling, SentenceEncoder::shifts)
-        })
-        .await
+        let (encoder, pooling) = (ActionEncoder::Sentence, pooling.clone());
+        let front = Front { encoder, pooling, output: SentenceEncoder::shifts };
+        self.cached(digest, texts, |texts| self.pool(texts, front, "")).await
     }
 
     /// The aligned encoder's.
     pub(crate) async fn pooled(
         &self,
-        alignment: &Alignment,
+        Alignment { settings, pooling, .. }: &Alignment,
+        description: &str,
         actions: &[Action],
     ) -> Result<Vectors> {
-        let Pooling { query, mlp, .. } = &*alignment.pooling;
+        let Pooling { query, mlp, .. } = &**pooling;
         let weights = Vec::from_iter(mlp.iter().flatten().chain([query]).map(Matrix::values));
-        let encoder = Digest::of(&(self.engine.backbone.features, weights));
-        let texts =
-            actions.iter().map(|action| vec![alignment.settings.descriptions.of(action)]).collect();
-        self.cached(encoder, texts, |texts| {
-            self.pool(texts, &alignment.pooling, SentenceEncoder::pooled)
-        })
-        .await
+        let context = (settings.encoder == ActionEncoder::LanguageModel).then_some(description);
+        let digest = Digest::of(&(self.engine.backbone.features, weights, context));
+        let texts = actions.iter().map(|action| vec![settings.descriptions.of(action)]).collect();
+        let (encoder, pooling) = (settings.encoder, pooling.clone());
+        let front = Front { encoder, pooling, output: SentenceEncoder::pooled };
+        self.cached(digest, texts, |texts| self.pool(texts, front, description)).await
     }
 
     async fn pool(
         &self,
         texts: Vec<Vec<String>>,
-        pooling: &Arc<Pooling<Matrix>>,
-        output: Output,
+        front: Front,
+        description: &str,
     ) -> Result<Vectors> {
         let actions = texts.iter().flatten().map(|text| {
-            let window =
-                self.engine.backbone.sentence.pooled_window(text).map_err(Error::internal)?;
-            Ok(NewAction { pooling: pooling.clone(), output, window })
+            let window = self.engine.backbone.action_window(front.encoder, description, text);
+            Ok(NewAction { front: front.clone(), window: window.map_err(Error::internal)? })
         });
         let actions = actions.collect::<Result<_>>()?;
         self.engine.new_actions.run(self.tenant, actions).await
@@ -107,12 +107,8 @@ impl ActionVectors<'_> {
             .map(Option::unwrap_or_default)
             .collect();
 
-        let width = self.engine.backbone.sentence.width();
-        let (missing, texts): (Vec<_>, Vec<_>) = texts
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| vectors[*index].len() != width)
-            .unzip();
+        let (missing, texts): (Vec<_>, Vec<_>) =
+            texts.into_iter().enumerate().filter(|(index, _)| vectors[*index].is_empty()).unzip();
         if missing.is_empty() {
             return Ok(vectors);
         }

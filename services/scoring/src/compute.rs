@@ -1,14 +1,14 @@
 //! Work outside the lanes that is too heavy for the threads that serve requests.
 
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::LazyLock;
 
 use dyad_domain::{Error, Result, TenantId};
-use moka::sync::Cache;
-use tokio::sync::Semaphore;
 
-static TURNS: LazyLock<Cache<TenantId, Arc<Semaphore>>> =
-    LazyLock::new(|| Cache::builder().time_to_idle(Duration::from_secs(3600)).build());
+use crate::shares::Shares;
+
+static TURNS: LazyLock<Shares> = LazyLock::new(|| {
+    Shares::new(2.max(std::thread::available_parallelism().map_or(1, usize::from) / 2))
+});
 
 /// Runs `work` here, or if it is `heavy`, on a thread of its own. A tenant gets half as many of
 /// those as there are cores, and at least two.
@@ -20,11 +20,7 @@ pub(crate) async fn compute<T: Send + 'static>(
     if !heavy {
         return work();
     }
-    let turns = TURNS.get_with(tenant, || {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Arc::new(Semaphore::new(2.max(cores / 2)))
-    });
-    let turn = turns.acquire_owned().await.map_err(Error::internal)?;
+    let turn = TURNS.take(tenant, 1).await?;
     let done = tokio::task::spawn_blocking(move || (work(), turn).0);
     done.await.map_err(Error::internal)?
 }

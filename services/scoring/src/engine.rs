@@ -6,14 +6,15 @@ use anyhow::Result;
 use dyad_domain::TenantId;
 use dyad_domain::calls::Purpose;
 use dyad_model::{
-    ActionTokens, Backbone, Matrix, Pooling, Query, Runtime, SentenceEncoder, Tensor, to_matrix,
-    to_tensor,
+    ActionEncoder, ActionTokens, ActionWindow, Backbone, Matrix, Pooling, Query, SentenceEncoder,
+    Tensor, to_matrix, to_tensor,
 };
 
 use crate::ModelOptions;
 use crate::lane::{Item, Lane, LaneSettings};
 use crate::reader::{Reader, Reading};
 use crate::room::Room;
+use crate::writer::Writer;
 
 /// Leaves the lane about two fifths of a core that `fast` decisions also want.
 const YIELDING: i32 = 2;
@@ -29,9 +30,16 @@ const ROWS_PER_TOKEN: usize = 4_096;
 
 /// An action for a trained action encoder.
 pub(crate) struct NewAction {
+    pub(crate) front: Front,
+    pub(crate) window: ActionWindow,
+}
+
+/// What turns an action into a vector.
+#[derive(Clone)]
+pub(crate) struct Front {
+    pub(crate) encoder: ActionEncoder,
     pub(crate) pooling: Arc<Pooling<Matrix>>,
     pub(crate) output: Output,
-    pub(crate) window: Vec<u32>,
 }
 
 /// [`SentenceEncoder::shifts`] or [`SentenceEncoder::pooled`].
@@ -39,7 +47,7 @@ pub(crate) type Output = fn(&SentenceEncoder, &ActionTokens, &Pooling<Tensor>) -
 
 impl Item for NewAction {
     fn tokens(&self) -> usize {
-        self.window.len()
+        self.window.tokens.len()
     }
 }
 
@@ -73,17 +81,15 @@ pub(crate) struct Engine {
     long_states: Lane<Vec<u32>>,
     /// Multiplies states by the matrices on libtorch's device. In int8, the caller's thread does.
     pub(crate) products: Option<Lane<Query>>,
+    pub(crate) writer: Writer,
     batch_tokens: usize,
     pub(crate) language_room: Room,
     pub(crate) sentence_room: Room,
 }
 
 impl Engine {
-    pub(crate) fn start(
-        backbone: Arc<Backbone>,
-        runtime: Runtime,
-        options: &ModelOptions,
-    ) -> Result<Self> {
+    pub(crate) fn start(backbone: Arc<Backbone>, options: &ModelOptions) -> Result<Self> {
+        let runtime = backbone.runtime;
         let batch_tokens = if runtime.is_cuda() { 2048 } else { 384 };
         let settings = |name, niceness| LaneSettings { name, batch_tokens, niceness };
         let sentence_lane = |name, niceness| {
@@ -115,6 +121,12 @@ impl Engine {
             actions: sentence_lane("actions", BULK)?,
             short_states: sentence_lane("short", 0)?,
             long_states: sentence_lane("long", BULK)?,
+            writer: Writer::start(
+                backbone.clone(),
+                reader.clone(),
+                settings("writing", BULK),
+                options.queue_tokens,
+            )?,
             batch_tokens,
             language_room: Room::new(options.queue_tokens),
             sentence_room: Room::new(options.queue_tokens),
@@ -169,10 +181,11 @@ impl Engine {
 
 fn encode_actions(backbone: &Backbone, batch: &[NewAction]) -> Result<Vec<Vec<f32>>> {
     let mut rows = Vec::new();
-    for actions in batch.chunk_by(|a, b| Arc::ptr_eq(&a.pooling, &b.pooling)) {
+    for actions in batch.chunk_by(|a, b| Arc::ptr_eq(&a.front.pooling, &b.front.pooling)) {
+        let Front { encoder, pooling, output } = &actions[0].front;
         let windows = actions.iter().map(|action| action.window.clone()).collect();
-        let (tokens, first) = (backbone.sentence.read_actions(windows)?, &actions[0]);
-        let encoded = (first.output)(&backbone.sentence, &tokens, &first.pooling.map(to_tensor))?;
+        let tokens = backbone.read_actions(*encoder, windows)?;
+        let encoded = output(&backbone.sentence, &tokens, &pooling.map(to_tensor))?;
         rows.extend(to_matrix(&encoded).rows().map(Vec::from));
     }
     Ok(rows)

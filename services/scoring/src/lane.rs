@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -31,26 +32,27 @@ pub(crate) struct LaneSettings {
     pub(crate) niceness: i32,
 }
 
-struct Job<I> {
+struct Job<I, O> {
     items: VecDeque<I>,
-    vectors: Vec<Vec<f32>>,
-    reply: oneshot::Sender<Result<Vec<Vec<f32>>>>,
-    queued: Instant,
+    outputs: Vec<O>,
+    reply: oneshot::Sender<Result<Vec<O>>>,
+    /// Until its first turn.
+    queued: Option<Instant>,
 }
 
 /// One tenant's jobs.
-struct Queue<I> {
-    jobs: Vec<Job<I>>,
+struct Queue<I, O> {
+    jobs: Vec<Job<I, O>>,
     /// Tokens, counted on from the least that another tenant had when this one came.
     served: usize,
     /// How many of the first jobs have had a turn in this batch.
     turns: usize,
 }
 
-struct Queues<I>(IndexMap<TenantId, Queue<I>>);
+struct Queues<I, O>(IndexMap<TenantId, Queue<I, O>>);
 
-pub(crate) struct Lane<I> {
-    jobs: mpsc::Sender<(TenantId, Job<I>)>,
+pub(crate) struct Lane<I, O = Vec<f32>> {
+    jobs: mpsc::Sender<(TenantId, Job<I, O>)>,
     waiting: IntGauge,
 }
 
@@ -63,11 +65,22 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl<I: Item> Lane<I> {
-    /// `forward` gives a vector for each item of a batch.
+impl<I: Item, O: Send + 'static> Lane<I, O> {
+    /// `forward` gives an output for each item of a batch.
     pub(crate) fn start(
         settings: LaneSettings,
-        forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<Vec<f32>>> + Send + 'static,
+        forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<O>> + Send + 'static,
+    ) -> anyhow::Result<Self> {
+        Self::start_stepping(settings, move |batch, wanted| {
+            Ok(forward(&batch, wanted)?.into_iter().map(ControlFlow::Break).collect())
+        })
+    }
+
+    /// `forward` may give an item back, to wait for another batch. A request's outputs are then in
+    /// the order in which they came.
+    pub(crate) fn start_stepping(
+        settings: LaneSettings,
+        forward: impl Fn(Vec<I>, Wanted) -> anyhow::Result<Vec<ControlFlow<O, I>>> + Send + 'static,
     ) -> anyhow::Result<Self> {
         let pool = rayon::ThreadPoolBuilder::new()
             .thread_name(move |index| format!("{}-{index}", settings.name))
@@ -79,24 +92,29 @@ impl<I: Item> Lane<I> {
         Ok(Self { jobs, waiting: METRICS.queue_tokens.with_label_values(&[settings.name]) })
     }
 
-    pub(crate) async fn run(&self, tenant: TenantId, items: Vec<I>) -> Result<Vec<Vec<f32>>> {
+    pub(crate) async fn run_one(&self, tenant: TenantId, item: I) -> Result<O> {
+        Ok(self.run(tenant, vec![item]).await?.remove(0))
+    }
+
+    pub(crate) async fn run(&self, tenant: TenantId, items: Vec<I>) -> Result<Vec<O>> {
         if items.is_empty() {
             return Ok(Vec::new());
         }
         let waiting = Waiting(&self.waiting, items.iter().map(I::tokens).sum::<usize>() as i64);
         waiting.0.add(waiting.1);
         let stopped = || Error::internal(anyhow!("a lane has stopped"));
-        let (reply, vectors) = oneshot::channel();
-        let job = Job { items: items.into(), vectors: Vec::new(), reply, queued: Instant::now() };
+        let (reply, outputs) = oneshot::channel();
+        let job =
+            Job { items: items.into(), outputs: Vec::new(), reply, queued: Some(Instant::now()) };
         self.jobs.send((tenant, job)).map_err(|_| stopped())?;
-        vectors.await.map_err(|_| stopped())?
+        outputs.await.map_err(|_| stopped())?
     }
 }
 
-fn work<I: Item>(
+fn work<I: Item, O>(
     settings: LaneSettings,
-    arrivals: &mpsc::Receiver<(TenantId, Job<I>)>,
-    forward: impl Fn(&[I], Wanted) -> anyhow::Result<Vec<Vec<f32>>>,
+    arrivals: &mpsc::Receiver<(TenantId, Job<I, O>)>,
+    forward: impl Fn(Vec<I>, Wanted) -> anyhow::Result<Vec<ControlFlow<O, I>>>,
 ) {
     let lane = [settings.name];
     let mut queues = Queues(IndexMap::new());
@@ -110,29 +128,37 @@ fn work<I: Item>(
         if batch.is_empty() {
             continue;
         }
-        let served = || queues.0.values().flat_map(|queue| queue.jobs.iter().take(queue.turns));
-        for job in served().filter(|job| job.vectors.is_empty()) {
-            let waited = job.queued.elapsed().as_secs_f64();
-            METRICS.queue_seconds.with_label_values(&lane).observe(waited);
+        for &(queue, job) in &owners {
+            if let Some(queued) = queues.0[queue].jobs[job].queued.take() {
+                METRICS
+                    .queue_seconds
+                    .with_label_values(&lane)
+                    .observe(queued.elapsed().as_secs_f64());
+            }
         }
         let tokens = batch.iter().map(I::tokens).sum::<usize>();
         METRICS.batch_tokens.with_label_values(&lane).observe(tokens as f64);
 
         let timer = METRICS.batch_seconds.with_label_values(&lane).start_timer();
-        let wanted = || served().any(|job| !job.reply.is_closed());
-        let outcome = contained(|| forward(&batch, &wanted));
+        let wanted =
+            || owners.iter().any(|&(queue, job)| !queues.0[queue].jobs[job].reply.is_closed());
+        let outcome = contained(|| forward(batch, &wanted));
         timer.observe_duration();
-        let outcome = outcome.map(|vectors| {
-            for ((queue, job), vector) in owners.into_iter().zip(vectors) {
-                queues.0[queue].jobs[job].vectors.push(vector);
+        let outcome = outcome.map(|steps| {
+            for ((queue, job), step) in owners.into_iter().zip(steps) {
+                let job = &mut queues.0[queue].jobs[job];
+                match step {
+                    ControlFlow::Break(output) => job.outputs.push(output),
+                    ControlFlow::Continue(item) => job.items.push_back(item),
+                }
             }
         });
         queues.end_turns(arrivals.try_iter(), &outcome);
     }
 }
 
-impl<I: Item> Queues<I> {
-    fn extend(&mut self, arrivals: impl IntoIterator<Item = (TenantId, Job<I>)>) {
+impl<I: Item, O> Queues<I, O> {
+    fn extend(&mut self, arrivals: impl IntoIterator<Item = (TenantId, Job<I, O>)>) {
         let served = self.0.values().map(|queue| queue.served).min().unwrap_or_default();
         for (tenant, job) in arrivals {
             let queue = Queue { jobs: Vec::new(), served, turns: 0 };
@@ -169,7 +195,7 @@ impl<I: Item> Queues<I> {
     /// Answers the jobs that are done. The others that were served go behind any that came meanwhile.
     fn end_turns(
         &mut self,
-        arrivals: impl Iterator<Item = (TenantId, Job<I>)>,
+        arrivals: impl Iterator<Item = (TenantId, Job<I, O>)>,
         outcome: &Result<()>,
     ) {
         self.extend(arrivals);
@@ -179,7 +205,7 @@ impl<I: Item> Queues<I> {
                 if outcome.is_ok() && !job.items.is_empty() {
                     jobs.push(job);
                 } else {
-                    job.reply.send(outcome.clone().map(|()| job.vectors)).ok();
+                    job.reply.send(outcome.clone().map(|()| job.outputs)).ok();
                 }
             }
             !jobs.is_empty()

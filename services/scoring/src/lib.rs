@@ -11,19 +11,23 @@ mod pace;
 mod policies;
 mod reader;
 mod room;
+mod shares;
 mod similarity;
+mod write;
+mod writer;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::Router;
-use dyad_domain::Error;
 use dyad_domain::calls::{
-    Encode, GetFeatures, GetProgress, GetUntrained, Purpose, Service, Untrained,
+    Embed, Encode, FindAlike, GetBackbones, GetProgress, GetUntrained, Purpose, Score, Service,
+    Untrained, Write,
 };
-use dyad_model::BackboneOptions;
+use dyad_domain::{Backbones, Error, ServedBackbone};
+use dyad_model::{Backbone, BackboneOptions, BackboneSource};
 use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
 use dyad_service::{HostOptions, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
@@ -32,6 +36,7 @@ use crate::compute::compute;
 use crate::engine::Engine;
 use crate::policies::{Policies, PolicyKey};
 use crate::reader::Reading;
+use crate::write::Watched;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
@@ -40,7 +45,15 @@ pub struct ModelOptions {
     pub backbone: BackboneOptions,
     /// A file from `dyad align`, `none`, or `auto`: the one that ships, if it is for these models
     #[arg(long, env = "DYAD_ALIGNMENT", default_value = "auto")]
-    pub alignment: String,
+    alignment: String,
+    /// More backbones, which environments choose by name: NAME=MODEL[+SENTENCE_MODEL[+ALIGNMENT]]
+    #[arg(
+        long = "backbone",
+        env = "DYAD_BACKBONES",
+        value_delimiter = ',',
+        value_name = "BACKBONE"
+    )]
+    backbones: Vec<BackboneSource>,
     /// Memory for the keys and values of prompt prefixes, in MiB
     #[arg(long, env = "DYAD_PREFIX_CACHE_MIB", default_value_t = 1024)]
     prefix_cache_mib: u32,
@@ -71,9 +84,40 @@ pub struct Options {
     models: ModelOptions,
 }
 
+impl ModelOptions {
+    /// Downloads and loads every backbone, the default first.
+    pub async fn load(&self) -> Result<Vec<(BackboneSource, Arc<Backbone>)>> {
+        let mut sources = vec![self.backbone.source(&self.alignment)];
+        for source in &self.backbones {
+            let is_new = sources.iter().all(|other| other.name != source.name);
+            ensure!(is_new, "two backbones are called `{}`", source.name);
+            sources.push(source.clone());
+        }
+        let (runtime, mut loaded) = (self.backbone.runtime.select()?, Vec::new());
+        for source in &sources {
+            loaded.push(Arc::new(source.load(runtime, loaded.clone()).await?));
+        }
+        Ok(sources.into_iter().zip(loaded).collect())
+    }
+}
+
+/// All that serves one backbone.
 struct Scoring {
     engine: Arc<Engine>,
     policies: Arc<Policies>,
+}
+
+struct Fleet {
+    backbones: Backbones,
+    /// In the same order.
+    members: Vec<Scoring>,
+    watched: Watched,
+}
+
+impl Fleet {
+    fn of(&self, backbone: &Option<String>) -> dyad_domain::Result<&Scoring> {
+        Ok(&self.members[self.backbones.position(backbone.as_deref())?])
+    }
 }
 
 /// Runs scoring as a process of its own.
@@ -90,28 +134,50 @@ pub async fn start(
     blobs: Blobs,
     secret: ServiceSecret,
 ) -> Result<Router> {
-    let (backbone, runtime) = options.backbone.load(options.alignment.clone()).await?;
-    let (features, aligned) = (backbone.features, backbone.alignment.is_some());
-    tracing::info!(%features, aligned, "loaded the models");
-    let owned = options.clone();
-    let engine = move || Engine::start(Arc::new(backbone), runtime, &owned);
-    let engine = Arc::new(tokio::task::spawn_blocking(engine).await??);
-    let policies =
-        Arc::new(Policies::new(engine.clone(), cache.clone(), blobs, options.action_cache_mib));
-    let forgetting = policies.clone();
-    tokio::spawn(cache.follow_deletions(move |notice| forgetting.forget(&notice)));
-    Ok(Server::new(Arc::new(Scoring { engine, policies }))
-        .on(|scoring, _: GetFeatures| async move { Ok(scoring.engine.backbone.features) })
-        .on(|scoring, GetProgress { key }| async move { Ok(scoring.policies.progress(key)) })
-        .on(encode)
-        .on(untrained)
-        .on(similarity::find_alike)
-        .on(similarity::embed)
-        .on(decide::score)
-        .finish(Service::Scoring, secret))
+    let (mut served, mut members) = (Vec::new(), Vec::new());
+    for (BackboneSource { name, model, sentence_model, .. }, backbone) in options.load().await? {
+        let (features, aligned) = (backbone.features, backbone.alignment.is_some());
+        tracing::info!(name, %features, aligned, "loaded the models");
+        served.push(ServedBackbone { name, model, sentence_model, features });
+        let owned = options.clone();
+        let engine =
+            Arc::new(tokio::task::spawn_blocking(move || Engine::start(backbone, &owned)).await??);
+        let (redis, blobs) = (cache.clone(), blobs.clone());
+        let policies =
+            Arc::new(Policies::new(engine.clone(), redis, blobs, options.action_cache_mib));
+        members.push(Scoring { engine, policies });
+    }
+    let fleet =
+        Arc::new(Fleet { backbones: Backbones(served), members, watched: Watched::default() });
+    let forgetting = fleet.clone();
+    tokio::spawn(cache.follow_deletions(move |notice| {
+        forgetting.members.iter().for_each(|own| own.policies.forget(&notice));
+    }));
+    Ok(routes(fleet).finish(Service::Scoring, secret))
 }
 
-async fn encode(scoring: Arc<Scoring>, call: Encode) -> dyad_domain::Result<bool> {
+fn routes(fleet: Arc<Fleet>) -> Server<Fleet> {
+    Server::new(fleet)
+        .on(async |fleet, _: GetBackbones| Ok(fleet.backbones.clone()))
+        .on(async |fleet, GetProgress { key }| {
+            Ok(fleet.members.iter().find_map(|own| own.policies.progress(key)))
+        })
+        .on(async |fleet, call: Encode| encode(fleet.of(&call.definition.backbone)?, call).await)
+        .on(async |fleet, call: GetUntrained| {
+            untrained(fleet.of(&call.definition.backbone)?, call).await
+        })
+        .on(async |fleet, call: FindAlike| {
+            similarity::find_alike(fleet.of(&call.definition.backbone)?, call).await
+        })
+        .on(async |fleet, call: Embed| similarity::embed(fleet.of(&call.backbone)?, call).await)
+        .on(async |fleet, call: Score| decide::score(fleet.of(&call.backbone)?, call).await)
+        .on(async |fleet, call: Write| {
+            write::write(fleet.of(&call.backbone)?, &fleet.watched, call).await
+        })
+        .on(async |fleet, call| fleet.watched.text(call))
+}
+
+async fn encode(scoring: &Scoring, call: Encode) -> dyad_domain::Result<bool> {
     let file = scoring.policies.choose(&call.adapter);
     let key = PolicyKey::new(call.key, file.as_ref().ok().copied().flatten());
     scoring.policies.build(key, call.definition, false).await?;
@@ -119,7 +185,7 @@ async fn encode(scoring: Arc<Scoring>, call: Encode) -> dyad_domain::Result<bool
 }
 
 async fn untrained(
-    scoring: Arc<Scoring>,
+    scoring: &Scoring,
     GetUntrained { key, definition }: GetUntrained,
 ) -> dyad_domain::Result<Untrained> {
     let (tenant, key, engine) = (key.tenant, PolicyKey::new(key, None), &scoring.engine);

@@ -8,6 +8,7 @@ use prometheus::{
 pub(crate) struct Metrics {
     pub(crate) decisions: IntCounterVec,
     pub(crate) actions_encoded: IntCounter,
+    pub(crate) tokens_written: IntCounter,
     pub(crate) batch_tokens: HistogramVec,
     pub(crate) batch_seconds: HistogramVec,
     pub(crate) queue_seconds: HistogramVec,
@@ -34,6 +35,7 @@ impl Metrics {
                 "dyad_actions_encoded_total",
                 "Actions run through the encoder"
             )?,
+            tokens_written: register_int_counter!("dyad_tokens_written_total", "Tokens generated")?,
             batch_tokens: by_lane("dyad_batch_tokens", "Tokens in a batch", 1.0)?,
             batch_seconds: by_lane("dyad_batch_seconds", "Time to run a batch", 0.0005)?,
             queue_seconds: by_lane(

@@ -218,7 +218,7 @@ impl Policies {
             if let Some(unknown) = adapter.unknown_actions(&definition) {
                 for positions in unknown.chunks(CHUNK) {
                     let actions = positions.iter().map(|&at| &definition.actions[at]).collect();
-                    let rows = vectors.shifts(&adapter, digest, actions).await?;
+                    let rows = vectors.shifts(&adapter.pooling, digest, actions).await?;
                     rows.iter().for_each(|row| encoded.push(row));
                 }
                 let tuned =
@@ -235,14 +235,12 @@ impl Policies {
         let pooled = match alignment {
             Some(alignment) if alignment.reuses_sentence_vector() => Some(starts.clone()),
             Some(alignment) => {
+                let mut pooled = Matrix::zeros(0, alignment.projector.height());
                 for actions in definition.actions.chunks(CHUNK) {
-                    vectors
-                        .pooled(alignment, actions)
-                        .await?
-                        .iter()
-                        .for_each(|row| encoded.push(row));
+                    let rows = vectors.pooled(alignment, &definition.description, actions).await?;
+                    rows.iter().for_each(|row| pooled.push(row));
                 }
-                Some(encoded)
+                Some(pooled)
             }
             None => None,
         };

@@ -82,7 +82,7 @@ impl Reader {
         place.map(|place| &self.common[place])
     }
 
-    fn cached(&self, tenant: TenantId, prompt: &Prompt) -> Option<Arc<Prefix>> {
+    pub(crate) fn cached(&self, tenant: TenantId, prompt: &Prompt) -> Option<Arc<Prefix>> {
         match self.common(prompt) {
             Some(common) => common.get().cloned(),
             None => self.prefixes.get(&(tenant, prompt.prefix_digest)),
@@ -135,7 +135,8 @@ impl Reader {
     fn forward(&self, batch: &[Reading], wanted: Wanted) -> Result<Vec<Vec<f32>>> {
         let (decoder, mut endings) = (self.backbone.decoder(), Vec::new());
         for (index, reading) in batch.iter().enumerate() {
-            let (mut prefix, mut state) = (self.prefix(reading, wanted)?, &reading.state[..]);
+            let (mut prefix, mut state) =
+                (self.prefix(reading.tenant, &reading.prompts[0], wanted)?, &reading.state[..]);
             if reading.shares_state() {
                 (prefix, state) = (Arc::new(decoder.prefill(Some(&prefix), state, wanted)?), &[]);
             }
@@ -164,9 +165,13 @@ impl Reader {
         Ok(hidden)
     }
 
-    fn prefix(&self, reading: &Reading, wanted: Wanted) -> Result<Arc<Prefix>> {
-        let prompt = &reading.prompts[0];
-        let cached = self.cached(reading.tenant, prompt);
+    pub(crate) fn prefix(
+        &self,
+        tenant: TenantId,
+        prompt: &Prompt,
+        wanted: Wanted,
+    ) -> Result<Arc<Prefix>> {
+        let cached = self.cached(tenant, prompt);
         METRICS.count_lookup("prefix", cached.is_some());
         if let Some(prefix) = cached {
             return Ok(prefix);
@@ -175,7 +180,7 @@ impl Reader {
         if let Some(common) = self.common(prompt) {
             return Ok(common.get_or_init(|| prefix).clone());
         }
-        self.prefixes.insert((reading.tenant, prompt.prefix_digest), prefix.clone());
+        self.prefixes.insert((tenant, prompt.prefix_digest), prefix.clone());
         self.prefixes.run_pending_tasks();
         Ok(prefix)
     }

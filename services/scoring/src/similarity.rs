@@ -1,7 +1,5 @@
 //! What people who look after an environment compare: its actions, and states.
 
-use std::sync::Arc;
-
 use dyad_domain::calls::{Embed, FindAlike};
 use dyad_domain::limits::TRAINED_ACTIONS;
 use dyad_domain::{Error, Floats, Result};
@@ -14,7 +12,7 @@ use crate::{Scoring, compute};
 static COMPARING: Semaphore = Semaphore::const_new(1);
 
 pub(crate) async fn find_alike(
-    scoring: Arc<Scoring>,
+    scoring: &Scoring,
     call: FindAlike,
 ) -> Result<Vec<([usize; 2], f32)>> {
     let turn = COMPARING.acquire().await.map_err(Error::internal)?;
@@ -27,8 +25,8 @@ pub(crate) async fn find_alike(
 }
 
 pub(crate) async fn embed(
-    scoring: Arc<Scoring>,
-    Embed { tenant, texts, purpose }: Embed,
+    scoring: &Scoring,
+    Embed { tenant, texts, purpose, .. }: Embed,
 ) -> Result<Vec<Floats>> {
     let backbone = scoring.engine.backbone.clone();
     let windows = compute(tenant, true, move || {

@@ -42,7 +42,7 @@ pub(crate) fn serve(
                     Some((schema, vocabulary)) => {
                         Rule::Schema(vocabulary.constraint(schema)?.into())
                     }
-                    None => Rule::Until(Vec::new()),
+                    None => Rule::Until(request.stops.clone()),
                 };
                 Generation::new(decoder, prefix.clone(), tokens.clone(), budget, rule)
             });

@@ -49,6 +49,8 @@ struct Request {
     pooled: bool,
     /// For a decoder, how many tokens to write after each sequence, in place of giving its state.
     generate: Option<usize>,
+    /// The tokens that end what is written without a schema.
+    stops: Vec<u32>,
     /// For each sequence, the JSON Schema of what is written.
     schemas: Vec<Value>,
     /// For a tokenizer, tenants' texts.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use dyad_domain::limits::{BATCH_STATES, BODY_BYTES};
-use dyad_domain::{Decision, EnvironmentName, State};
+use dyad_domain::{AnyJson, Decision, EnvironmentName, State, Writings};
 use dyad_files::export::{Record, RowFormat, STATE_TYPE, state_cells};
 use dyad_files::{Place, Source, read_states};
 use reqwest::Method;
@@ -50,8 +50,11 @@ struct Request {
     /// An action to choose from. The default is all
     #[arg(long, value_name = "ACTION")]
     allowed: Option<Vec<String>>,
-    #[arg(long, default_value = "auto", value_parser = ["auto", "fast", "standard"])]
+    #[arg(long, default_value = "auto", value_parser = ["auto", "fast", "standard", "think"])]
     effort: String,
+    /// Also write the chosen action's arguments
+    #[arg(long, conflicts_with = "file")]
+    arguments: bool,
     /// How many probabilities to list
     #[arg(long)]
     top_k: Option<usize>,
@@ -109,6 +112,10 @@ fn describe(decision: &Decision, top_k: Option<usize>) -> String {
     let lines =
         likeliest.map(|(name, probability)| format!("\n  {:5.1}%  {name}", 100.0 * probability));
     let (effort, id) = (decision.effort.as_str(), decision.id);
+    let Writings { reasoning, arguments, arguments_error } = &decision.writings;
+    let written =
+        [reasoning.as_deref(), arguments.as_ref().map(AnyJson::as_str), arguments_error.as_deref()];
+    let lines = lines.chain(written.into_iter().flatten().map(|text| format!("\n{text}")));
     format!("{}{caveat}{}\n{id}, {effort}", decision.action, String::from_iter(lines))
 }
 

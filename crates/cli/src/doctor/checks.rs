@@ -5,6 +5,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::CommandFactory;
 use clap::error::{ContextKind, ErrorKind};
 use dyad_datastores::run_program;
+use dyad_model::SelfCheck;
 use dyad_scoring::ModelOptions;
 use dyad_store::{CacheOptions, DatabaseOptions, Inspector};
 use indicatif::HumanBytes;
@@ -92,8 +93,26 @@ pub(super) fn device(models: &ModelOptions) -> Result<String> {
 }
 
 pub(super) async fn models(models: &ModelOptions) -> Result<String> {
-    let loaded = models.backbone.load(models.alignment.clone()).await;
-    let (backbone, _) = loaded.context("check --model, --sentence-model and --alignment")?;
-    let aligned = if backbone.alignment.is_some() { "aligned" } else { "not aligned" };
-    Ok(format!("they load, and are {aligned}"))
+    let loaded = models.load().await;
+    let mut findings = Vec::new();
+    for (source, backbone) in
+        loaded.context("check --model, --sentence-model, --alignment and --backbone")?
+    {
+        let aligned = if backbone.alignment.is_some() { "aligned" } else { "not aligned" };
+        let SelfCheck { sentence, language, recall, least } =
+            tokio::task::spawn_blocking(move || backbone.self_check()).await??;
+        let percent = [sentence, language, recall].map(|share| 100.0 * share);
+        let found = format!(
+            "`{}` is {aligned}, and gets {:.0}% right with its sentence encoder, {:.0}% with its \
+             language model and {:.0}% from memory",
+            source.name, percent[0], percent[1], percent[2],
+        );
+        ensure!(
+            sentence.min(language).min(recall) >= least,
+            "{found}; each should be {:.0}% or more, so try `--precision fp32`, or other models",
+            100.0 * least,
+        );
+        findings.push(found);
+    }
+    Ok(findings.join("; "))
 }

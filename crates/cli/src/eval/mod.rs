@@ -25,7 +25,7 @@ pub(crate) struct Options {
     environment: EnvironmentName,
     /// Labelled states, as for `dyad import examples`. A row may have a list of `candidates`
     file: PathBuf,
-    #[arg(long, default_value = "auto", value_parser = ["auto", "fast", "standard"])]
+    #[arg(long, default_value = "auto", value_parser = ["auto", "fast", "standard", "think"])]
     effort: String,
     /// Score a random sample of this many rows
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]

@@ -43,6 +43,10 @@ pub struct Definition {
     pub default_reward: Option<DefaultReward>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retrain: Option<Retrain>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backbone: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub think_below: Option<f64>,
     pub actions: Vec<Action>,
 }
 

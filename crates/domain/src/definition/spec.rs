@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{Action, DefaultReward, Definition, Kind, Retrain, identity, learning};
 use crate::limits::{self, check_name, check_size};
-use crate::{ActionId, AnyJson, Error, Result};
+use crate::{ActionId, AnyJson, DEFAULT_BACKBONE, Error, Result};
 
 /// An environment as a tenant writes it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -28,6 +28,11 @@ pub struct DefinitionSpec {
     pub reward_range: Option<[f64; 2]>,
     pub default_reward: Option<DefaultReward>,
     pub retrain: Option<Retrain>,
+    /// One of the names that `GET /v1/backbones` lists. The default is `default`.
+    pub backbone: Option<String>,
+    /// Lets `effort: auto` think when its confidence is below this.
+    #[schema(minimum = 0, maximum = 1)]
+    pub think_below: Option<f64>,
     /// A `noul` environment may leave these out.
     #[serde(default)]
     pub actions: Vec<ActionSpec>,
@@ -87,6 +92,8 @@ impl DefinitionSpec {
             reward_range: self.reward_range,
             default_reward: self.default_reward,
             retrain: self.retrain,
+            backbone: self.backbone.filter(|name| name != DEFAULT_BACKBONE),
+            think_below: self.think_below,
             actions: actions.collect(),
         })
     }
@@ -128,6 +135,8 @@ impl DefinitionSpec {
             reward_range: source.reward_range,
             default_reward: source.default_reward,
             retrain: source.retrain,
+            backbone: source.backbone.clone(),
+            think_below: source.think_below,
         }
     }
 
@@ -139,8 +148,11 @@ impl DefinitionSpec {
             limits::ENVIRONMENT_DESCRIPTION_BYTES,
             "bytes",
         )?;
-        if self.exploration.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-            return Err(Error::invalid("exploration", "`exploration` must be between 0 and 1."));
+        for (field, share) in [("exploration", self.exploration), ("think_below", self.think_below)]
+        {
+            if share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+                return Err(Error::invalid(field, format!("`{field}` must be between 0 and 1.")));
+            }
         }
         learning::check(self)?;
         if self.actions.is_empty() {

@@ -7,9 +7,11 @@ use dyad_kernels::{
     self as kernels, Activation, DeltaRule, DeltaState, Heads, Int8Linear, KeysValues, Matrix,
     Route,
 };
+use tch::Tensor;
 
 use super::{Backend, HeadNorm, LayerNorm, Packing};
 use crate::checkpoint::Weight;
+use crate::{to_matrix, to_tensor};
 
 pub(crate) struct Int8(pub(crate) Route);
 
@@ -54,6 +56,14 @@ impl Backend for Int8 {
 
     fn download(&self, x: Matrix) -> Result<Matrix> {
         Ok(x)
+    }
+
+    fn import(&self, x: &Tensor) -> Result<Matrix> {
+        Ok(to_matrix(x))
+    }
+
+    fn export(&self, x: Matrix) -> Result<Tensor> {
+        Ok(to_tensor(&x))
     }
 
     fn by_token(&self, table: &Weight, plan: &Packing) -> Result<Matrix> {
@@ -139,6 +149,21 @@ impl Backend for Int8 {
 
     fn project_onto(&self, mut total: Matrix, x: &Matrix, layer: &Int8Linear) -> Result<Matrix> {
         layer.add_to(&mut total, x, self.0);
+        Ok(total)
+    }
+
+    fn add_low_rank(
+        &self,
+        mut total: Matrix,
+        x: &Matrix,
+        rows: Range<usize>,
+        [down, up]: &[Matrix; 2],
+    ) -> Result<Matrix> {
+        for (total, row) in total.rows_mut().skip(rows.start).zip(rows) {
+            for (down, up) in down.rows().zip(up.rows()) {
+                kernels::add_scaled(total, up, kernels::dot(down, x.row(row)));
+            }
+        }
         Ok(total)
     }
 

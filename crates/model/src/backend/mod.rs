@@ -8,6 +8,7 @@ use std::ops::Range;
 use anyhow::Result;
 use dyad_kernels::{Activation, DeltaRule, Heads, Matrix, Sequence};
 pub(crate) use int8::Int8;
+use tch::Tensor;
 pub(crate) use torch::Frozen;
 pub use torch::Torch;
 
@@ -72,6 +73,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
     ) -> Result<Self::Linear>;
     fn plan(&self, packing: &Packing) -> Result<Self::Plan>;
     fn download(&self, x: Self::Rows) -> Result<Matrix>;
+    /// From and to a tensor of `f32`. libtorch keeps its gradient.
+    fn import(&self, x: &Tensor) -> Result<Self::Rows>;
+    fn export(&self, x: Self::Rows) -> Result<Tensor>;
 
     fn by_token(&self, table: &Self::Table, plan: &Self::Plan) -> Result<Self::Rows>;
     fn by_position(&self, table: &Self::Table, plan: &Self::Plan) -> Result<Self::Rows>;
@@ -107,6 +111,14 @@ pub(crate) trait Backend: Send + Sync + 'static {
         total: Self::Rows,
         x: &Self::Rows,
         layer: &Self::Linear,
+    ) -> Result<Self::Rows>;
+    /// Adds `x downᵀ up` to some rows of `total`.
+    fn add_low_rank(
+        &self,
+        total: Self::Rows,
+        x: &Self::Rows,
+        rows: Range<usize>,
+        factors: &[Self::Rows; 2],
     ) -> Result<Self::Rows>;
     fn rms_norm(&self, x: &Self::Rows, gain: &Self::Vector, epsilon: f32) -> Result<Self::Rows>;
     /// See [`dyad_kernels::rms_norm_heads`].

@@ -1,19 +1,26 @@
-//! Greedy generation after a cached prefix. The caller takes any batch a step at a time, so
+//! Generation after a cached prefix. The caller takes any batch a step at a time, so
 //! sequences can join and leave it between steps.
 
+mod arguments;
 mod schema;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use dyad_domain::Distribution;
 pub use schema::{Constraint, Vocabulary};
 
 use crate::networks::{Continuation, Decoder, Prefix, Wanted};
+
+/// A longer prompt is read over several steps, so that the others in its batch go on writing.
+const READ_AT_ONCE: usize = 128;
 
 /// What may be written, and where it ends.
 pub enum Rule {
     /// Anything before one of these tokens.
     Until(Vec<u32>),
+    /// The same, drawn at a temperature above 0. The other rules take the likeliest token.
+    Sampled(Vec<u32>, f32),
     /// One JSON value.
     Schema(Box<Constraint>),
 }
@@ -27,11 +34,15 @@ pub enum Ending {
     Failed(String),
 }
 
+/// A token, and the probability with which it was drawn.
+pub type Drawn = (u32, f32);
+
 pub struct Generation {
     prefix: Arc<Prefix>,
     /// What comes after the prefix, and has not been read.
     unread: Vec<u32>,
     written: Vec<u32>,
+    draws: Vec<Drawn>,
     budget: usize,
     rule: Rule,
     ending: Option<Ending>,
@@ -49,8 +60,15 @@ impl Generation {
     ) -> Result<Self> {
         ensure!(!prompt.is_empty(), "generation needs a token after the prefix");
         let budget = budget.min(decoder.context().saturating_sub(prefix.tokens + prompt.len()));
-        let mut new =
-            Self { prefix, unread: prompt, written: Vec::new(), budget, rule, ending: None };
+        let mut new = Self {
+            prefix,
+            unread: prompt,
+            written: Vec::new(),
+            draws: Vec::new(),
+            budget,
+            rule,
+            ending: None,
+        };
         new.settle();
         Ok(new)
     }
@@ -63,14 +81,23 @@ impl Generation {
         self.ending.as_ref()
     }
 
-    /// The prompt and all that was written, for a pass that goes on from there. Its tokens are
-    /// those that the next step would read.
-    pub fn so_far(&self) -> Continuation<'_> {
-        Continuation { prefix: &self.prefix, tokens: &self.unread }
+    /// Under [`Rule::Sampled`], each token that was written, and then any that ended it.
+    pub fn draws(&self) -> &[Drawn] {
+        &self.draws
     }
 
-    /// One pass, in which each generation that has not ended writes a token, and then any that its
-    /// schema leaves no choice of. After an error, none has changed.
+    /// The prompt and all that was written, for a pass that goes on from there.
+    pub fn so_far(&self) -> (Arc<Prefix>, &[u32]) {
+        (self.prefix.clone(), &self.unread)
+    }
+
+    /// What the next step reads.
+    pub fn next_tokens(&self) -> &[u32] {
+        &self.unread[..self.unread.len().min(READ_AT_ONCE)]
+    }
+
+    /// One pass, in which each generation that has read its prompt writes a token, and then any that
+    /// its schema leaves no choice of. After an error, none has changed.
     pub fn step<'a>(
         decoder: &dyn Decoder,
         batch: impl IntoIterator<Item = &'a mut Self>,
@@ -80,21 +107,32 @@ impl Generation {
         if going.is_empty() {
             return Ok(());
         }
-        let continuations = Vec::from_iter(going.iter().map(|own| own.so_far()));
-        let (prefixes, logits) = decoder.advance(&continuations, wanted)?;
+        let continuations =
+            going.iter().map(|own| Continuation { prefix: &own.prefix, tokens: own.next_tokens() });
+        let (prefixes, logits) = decoder.advance(&Vec::from_iter(continuations), wanted)?;
         for ((own, prefix), logits) in going.into_iter().zip(prefixes).zip(logits.rows()) {
-            (own.prefix, own.unread) = (Arc::new(prefix), Vec::new());
-            own.choose(logits);
+            own.prefix = Arc::new(prefix);
+            own.unread.drain(..own.next_tokens().len());
+            if own.unread.is_empty() {
+                own.choose(logits);
+            }
         }
         Ok(())
     }
 
     fn choose(&mut self, logits: &[f32]) {
+        let until = |token: Option<u32>, stops: &[u32]| {
+            token.filter(|token| !stops.contains(token)).ok_or(Ending::Complete)
+        };
         let chosen = match &mut self.rule {
-            Rule::Until(stops) => match likeliest(logits, |_| true) {
-                Some(token) if !stops.contains(&token) => Ok(token),
-                _ => Err(Ending::Complete),
-            },
+            Rule::Until(stops) => until(likeliest(logits, |_| true), stops),
+            Rule::Sampled(stops, temperature) => {
+                let tempered = Vec::from_iter(logits.iter().map(|logit| logit / *temperature));
+                let (token, probability) =
+                    Distribution::new(&tempered, None).sample(&mut rand::rng());
+                self.draws.push((token as u32, probability as f32));
+                until(Some(token as u32), stops)
+            }
             Rule::Schema(constraint) => constraint.choose(logits),
         };
         match chosen {

@@ -75,6 +75,31 @@ pub(super) const SCALES: Lesson = Lesson {
     ],
 };
 
+/// Short examples keep the reasoning short, and each ends in its answer.
+pub(super) const REASONS: Lesson = Lesson {
+    system: "Think about each question in two or three short sentences, and end with the answer.",
+    lead: "",
+    examples: &[
+        [
+            "The ferry leaves at noon, weather permitting. It is foggy today.",
+            "Is it certain that the ferry leaves today?",
+            "The ferry leaves only if the weather allows. Fog could stop it. So the answer is No.",
+        ],
+        [
+            "No need to replace the kettle, just send the missing lid.",
+            "What should be done?\nOptions:\n- dispatch part: Post a spare\n\
+             - refund: Pay the money back\n- replace: Send a new product",
+            "The writer turns down a new kettle, and asks only for the lid. A lid is a spare. \
+             So the answer is dispatch part.",
+        ],
+        [
+            MOVED_LESSON[0],
+            MOVED_LESSON[1],
+            "The writer asks to move a lesson to another day. That is a change. So the answer is Yes.",
+        ],
+    ],
+};
+
 impl Lesson {
     /// The conversation, up to where the state goes.
     pub(super) fn tokens(

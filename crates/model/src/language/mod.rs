@@ -1,17 +1,22 @@
 //! The language block: the frozen model's last hidden state, scored by rows of its own LM head.
 
+mod briefs;
 mod lessons;
 mod template;
 mod wording;
+
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use dyad_domain::Digest;
 use dyad_kernels::{add_scaled, dot};
 pub use template::ChatTemplate;
+pub(crate) use wording::one_line;
 pub use wording::{Layout, Wording};
 
 use crate::Runtime;
 use crate::checkpoint::Checkpoint;
+use crate::generation::Vocabulary;
 use crate::networks::Decoder;
 use crate::tokens::Tokenizer;
 
@@ -31,8 +36,12 @@ impl Prompt {
 
 pub(crate) struct LanguageModel {
     pub(crate) decoder: Box<dyn Decoder>,
-    tokenizer: Tokenizer,
-    template: ChatTemplate,
+    /// Of its files.
+    pub(crate) digest: Digest,
+    pub(crate) tokenizer: Arc<Tokenizer>,
+    pub(crate) template: ChatTemplate,
+    /// Only generation needs it, so it is made on first use.
+    vocabulary: OnceLock<Vocabulary>,
     space: Vec<u32>,
     pub(crate) blank_state: Vec<u32>,
     /// For questions, and for scales.
@@ -43,7 +52,7 @@ pub(crate) struct LanguageModel {
 }
 
 impl LanguageModel {
-    pub(crate) fn load(checkpoint: &Checkpoint, runtime: Runtime) -> Result<Self> {
+    pub(crate) fn load(checkpoint: &Checkpoint, digest: Digest, runtime: Runtime) -> Result<Self> {
         let decoder = runtime.load_decoder(checkpoint)?;
         let tokenizer = Tokenizer::load(checkpoint)?;
         let template = ChatTemplate::load(checkpoint, &tokenizer)?;
@@ -66,14 +75,25 @@ impl LanguageModel {
             blank_state,
             common_prefixes,
             decoder,
-            tokenizer,
+            digest,
+            tokenizer: Arc::new(tokenizer),
+            vocabulary: OnceLock::new(),
             template,
             mean_row,
         })
     }
 
+    pub(crate) fn vocabulary(&self) -> Result<&Vocabulary> {
+        if let Some(vocabulary) = self.vocabulary.get() {
+            return Ok(vocabulary);
+        }
+        let (size, end) = (self.decoder.vocabulary(), self.template.end_of_turn(&self.tokenizer)?);
+        let vocabulary = Vocabulary::new(self.tokenizer.clone(), size, end)?;
+        Ok(self.vocabulary.get_or_init(|| vocabulary))
+    }
+
     /// A conversation in which the state follows `user`.
-    fn prompt(&self, system: &str, user: &str, suffix: Vec<u32>) -> Result<Prompt> {
+    pub(crate) fn prompt(&self, system: &str, user: &str, suffix: Vec<u32>) -> Result<Prompt> {
         let ChatTemplate { before_system, before_user, .. } = &self.template;
         let (system, user) = (self.tokenizer.plain(system)?, self.tokenizer.plain(user)?);
         Ok(Prompt::new([&before_system[..], &system, before_user, &user].concat(), suffix))

@@ -60,10 +60,7 @@ impl Wording {
 
 impl LanguageModel {
     pub(crate) fn wording(&self, definition: &Definition) -> Result<Wording> {
-        let task = match definition.description.trim() {
-            "" => "Classify each message.",
-            description => description,
-        };
+        let task = task(&definition.description);
         let actions = &definition.actions;
         let (layout, listed, ends) = match definition.kind {
             Kind::Noul => {
@@ -82,7 +79,7 @@ impl LanguageModel {
                     listed.filter(|(prompt, _)| prompt.suffix.len() <= LISTED_LEVEL_TOKENS);
                 (Layout::Levels, listed, [Some(0), Some(actions.len() - 1)])
             }
-            Kind::Choice | Kind::Score => (Layout::Keywords, None, [None; 2]),
+            _ => (Layout::Keywords, None, [None; 2]),
         };
         let words = self.word_rows(actions)?;
         if let Some((prompt, names)) = listed {
@@ -94,16 +91,10 @@ impl LanguageModel {
 
     /// Reads `Yes` against `No`.
     fn yes_or_no(&self, question: &str, actions: &[Action]) -> Result<(Prompt, Matrix)> {
-        let word = |action: &Action| if action.name == "yes" { "Yes" } else { "No" };
-        let mut question = format!("\n\nQuestion: {question}");
-        for action in by_name(actions).into_iter().rev() {
-            if let Some(meaning) = &action.description {
-                question += &format!("\n{} means: {}", word(action), one_line(meaning));
-            }
-        }
+        let question = yes_no_question(question, actions);
         let suffix = [&self.tokenizer.plain(&question)?[..], &self.template.before_answer].concat();
         let rows = self.rows(actions.iter(), |action| {
-            let tokens = self.tokenizer.plain(word(action))?;
+            let tokens = self.tokenizer.plain(answer_word(action))?;
             Ok(self.head_rows([(
                 *tokens.first().context("the tokenizer cannot write an answer")?,
                 1.0,
@@ -198,6 +189,27 @@ impl LanguageModel {
     }
 }
 
+pub(super) fn task(description: &str) -> &str {
+    match description.trim() {
+        "" => "Classify each message.",
+        description => description,
+    }
+}
+
+fn answer_word(action: &Action) -> &'static str {
+    if action.name == "yes" { "Yes" } else { "No" }
+}
+
+pub(super) fn yes_no_question(question: &str, actions: &[Action]) -> String {
+    let mut question = format!("\n\nQuestion: {question}");
+    for action in by_name(actions).into_iter().rev() {
+        if let Some(meaning) = &action.description {
+            question += &format!("\n{} means: {}", answer_word(action), one_line(meaning));
+        }
+    }
+    question
+}
+
 fn by_name(actions: &[Action]) -> Vec<&Action> {
     let mut sorted: Vec<_> = actions.iter().collect();
     sorted.sort_by_key(|action| &action.name);
@@ -205,7 +217,7 @@ fn by_name(actions: &[Action]) -> Vec<&Action> {
 }
 
 /// Keeps a tenant's text from passing for another line of the prompt.
-fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

@@ -4,24 +4,37 @@ mod bert;
 mod transformer;
 
 use std::any::Any;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 pub(crate) use bert::{Bert, SharedOut};
 use dyad_kernels::{Heads, Matrix};
+use tch::Tensor;
 pub(crate) use transformer::Transformer;
 
 /// What a decoder keeps of a prompt's beginning, on its device: keys and values, and the state of
 /// any linear attention.
 pub struct Prefix {
     layers: Box<dyn Any + Send + Sync>,
+    /// All that follows it is read with this too.
+    update: Option<Update>,
     pub tokens: usize,
     pub bytes: usize,
 }
 
+/// A tenant's low-rank changes to a decoder's last layers, on its device. They apply only to the
+/// sequences that begin with [`Prefix::updated`], whatever else is in the batch.
+#[derive(Clone)]
+pub struct Update(Arc<dyn Any + Send + Sync>);
+
 impl Prefix {
     /// Nothing, for a sequence that begins its prompt.
     pub fn empty() -> Self {
-        Self { layers: Box::new(()), tokens: 0, bytes: 0 }
+        Self::updated(None)
+    }
+
+    pub fn updated(update: Option<Update>) -> Self {
+        Self { layers: Box::new(()), update, tokens: 0, bytes: 0 }
     }
 }
 
@@ -52,9 +65,26 @@ pub trait Decoder: Send + Sync {
     /// The final hidden state at the end of each continuation.
     fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix>;
 
+    /// The same, with each continuation joined to its prefix.
+    fn extend(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)>;
+
     /// Each continuation joined to its prefix, and the logits of the token that would come next.
     /// Gemma's cap on logits is left out, because it keeps their order.
     fn advance(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)>;
+
+    /// The hidden state of every token, sequence after sequence, after the last layer that has keys
+    /// of its own. On libtorch, gradients reach the factors of an update.
+    fn token_states(&self, batch: &[Continuation]) -> Result<Tensor>;
+
+    /// The logits after each of those states.
+    fn logits(&self, states: &Tensor) -> Result<Tensor>;
+
+    /// The inputs and outputs of what an update changes: each layer's last projection. `None` if
+    /// [`Self::token_states`] are not the final ones, so that no update can be trained.
+    fn update_shape(&self) -> Option<[usize; 2]>;
+
+    /// From a pair of factors for each layer, the last layer first. Each has a row for each rank.
+    fn update(&self, factors: &[[Tensor; 2]]) -> Result<Update>;
 }
 
 #[derive(Clone, Copy)]

@@ -44,6 +44,18 @@ pub struct ActionTokens {
 }
 
 impl ActionTokens {
+    /// `states` has a row for each token of each window.
+    pub(crate) fn new(windows: Vec<Vec<u32>>, states: Tensor) -> Self {
+        let owners = windows.iter().zip(0i64..).flat_map(|(window, at)| vec![at; window.len()]);
+        let owners = Tensor::from_slice(&Vec::from_iter(owners));
+        let means = unit_rows(&sum_by(&owners, windows.len(), &states));
+        Self { windows, states, owners, means }
+    }
+
+    pub fn width(&self) -> i64 {
+        self.states.size()[1]
+    }
+
     /// The action encoder runs where its input is.
     pub fn on(self, device: Device) -> Self {
         let [states, owners, means] = [self.states, self.owners, self.means].map(|x| x.to(device));
@@ -85,11 +97,7 @@ impl SentenceEncoder {
         for batch in batches(&windows) {
             states.push(to_tensor(&self.encoder.token_states(&batch)?));
         }
-        let owners = windows.iter().zip(0i64..).flat_map(|(window, at)| vec![at; window.len()]);
-        let (states, owners) =
-            (Tensor::cat(&states, 0), Tensor::from_slice(&Vec::from_iter(owners)));
-        let means = unit_rows(&sum_by(&owners, windows.len(), &states));
-        Ok(ActionTokens { windows, states, owners, means })
+        Ok(ActionTokens::new(windows, Tensor::cat(&states, 0)))
     }
 
     pub fn shifts(&self, tokens: &ActionTokens, pooling: &Pooling<Tensor>) -> Result<Tensor> {

@@ -6,7 +6,7 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, Request, Response};
-use dyad_domain::calls::{Call, CheckRegistry, GetFeatures, Score, Scoresheet, Service};
+use dyad_domain::calls::{Call, CheckRegistry, GetBackbones, Score, Scoresheet, Service};
 use dyad_domain::{Dependency, Error, Result};
 use reqwest::Url;
 use tower::ServiceExt;
@@ -142,7 +142,7 @@ impl Dependency for Client {
     async fn check(&self) -> Result<()> {
         match self.service {
             Service::Registry => self.call(&CheckRegistry {}).await,
-            Service::Scoring => self.call(&GetFeatures {}).await.map(drop),
+            Service::Scoring => self.call(&GetBackbones {}).await.map(drop),
         }
     }
 }

@@ -29,7 +29,7 @@ impl<S: Send + Sync + 'static> Server<S> {
 
     pub fn on<C: Call, F: Future<Output = Result<C::Reply>> + Send + 'static>(
         self,
-        handler: fn(Arc<S>, C) -> F,
+        handler: impl Fn(Arc<S>, C) -> F + Copy + Send + Sync + 'static,
     ) -> Self {
         let state = self.state.clone();
         let route = post(move |Json(call): Json<C, BODY_BYTES>| async move {

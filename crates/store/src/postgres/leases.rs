@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use dyad_domain::report::Report;
 use dyad_domain::{
-    AdapterId, Digest, EnvironmentId, JobId, JobProgress, JobSettings, Result, TenantId,
+    AdapterId, Backbones, Digest, EnvironmentId, JobId, JobProgress, JobSettings, Result, TenantId,
 };
 
 use super::{Database, TenantTx, failed, from_json, to_json};
@@ -34,18 +34,18 @@ impl Database {
     /// The next job of the tenant with the fewest running, and of those, the longest wait.
     pub async fn claim_job(
         &self,
-        features: Digest,
+        backbones: &Backbones,
         follow_up: bool,
         term: Duration,
     ) -> Result<Option<Lease>> {
         let next = sqlx::query!(
             "WITH running AS (SELECT * FROM job_queue WHERE lease_until > now() AND follow_up = $2)
              SELECT tenant_id, job_id FROM job_queue queued
-             WHERE follow_up = $2 AND coalesce(features = $1, true) AND due_at <= now()
+             WHERE follow_up = $2 AND coalesce(features = ANY($1), true) AND due_at <= now()
                  AND (tenant_id, environment_id) NOT IN (SELECT tenant_id, environment_id FROM running)
              ORDER BY (SELECT count(*) FROM running WHERE tenant_id = queued.tenant_id), turn, job_id
              LIMIT 1",
-            features.to_string(),
+            &Vec::from_iter(backbones.0.iter().map(|own| own.features.to_string())),
             follow_up,
         );
         let next = next.fetch_optional(&mut *self.scheduling().await?).await.map_err(failed)?;

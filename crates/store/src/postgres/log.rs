@@ -51,6 +51,7 @@ impl NewDecision {
             + self.metadata.as_deref().map_or(0, str::len)
             + self.question.as_ref().map_or(0, |question| question.bytes)
             + self.vectors.as_ref().map_or(0, NewVectors::approximate_bytes)
+            + self.decision.writings.bytes()
             + 64 * self.decision.probabilities.len()
     }
 }

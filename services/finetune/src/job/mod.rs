@@ -11,10 +11,10 @@ mod vectors;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use dyad_domain::calls::{DefinitionKey, GetUntrained};
+use dyad_domain::calls::{DefinitionKey, GetBackbones, GetUntrained};
 use dyad_domain::limits::{TRAINED_ACTIONS, check_size};
 use dyad_domain::report::{Report, Training};
-use dyad_domain::{AdapterId, Error, ErrorKind, Result, Stage};
+use dyad_domain::{AdapterId, Digest, Error, ErrorKind, Result, ServedBackbone, Stage};
 use dyad_store::{Lease, Origin, TenantTx};
 use incumbent::HeldOutAnswers;
 pub(crate) use load::locate;
@@ -38,6 +38,7 @@ struct Job<'a> {
     lease: Lease,
     monitor: &'a Arc<Monitor>,
     scope: Scope,
+    backbone: ServedBackbone,
     version: i32,
     /// Later observations are left for the next job.
     until: DateTime<Utc>,
@@ -70,12 +71,18 @@ pub(crate) async fn run(
         Some(adapter) => (adapter.version, adapter.learned_until),
         None => (environment.version, tx.now().await?),
     };
-    let (saved, digest) = tx.version(environment.id, version).await?;
+    let mut definition = tx.version(environment.id, version).await?.0.definition;
+    let latest = tx.version(environment.id, environment.version).await?.0.definition;
     drop(tx);
-    let key = DefinitionKey { tenant: lease.tenant, digest };
-    let scope = Scope { environment: environment.id, key, definition: saved.definition };
+    if definition.backbone != latest.backbone {
+        Arc::make_mut(&mut definition).backbone = latest.backbone.clone();
+    }
+    let backbones = service.scoring.call(&GetBackbones {}).await?;
+    let backbone = backbones.find(definition.backbone.as_deref())?.clone();
+    let key = DefinitionKey { tenant: lease.tenant, digest: Digest::of(&definition) };
+    let scope = Scope { environment: environment.id, key, definition };
     let (incumbent, lineage) = (environment.adapter, replaced.map(|adapter| adapter.lineage));
-    Job { service, lease, monitor, scope, version, until, incumbent, lineage }.run().await
+    Job { service, lease, monitor, scope, backbone, version, until, incumbent, lineage }.run().await
 }
 
 impl Job<'_> {
@@ -127,8 +134,9 @@ impl Job<'_> {
         if [start.features, start.language_block] != untrained.blocks {
             return Err(changed("The model"));
         }
-        if start.sentence_model != self.service.encoder.digest {
-            let detail = "Fine-tuning and scoring were started with different `--sentence-model`s.";
+        let encoder = self.service.encoders.of(&self.backbone).await?;
+        if start.sentence_model != encoder.digest {
+            let detail = "Fine-tuning and scoring have different files for the sentence encoder.";
             return Err(Error::new(ErrorKind::Conflict, detail));
         }
         let mut files = self.transaction().await?.adapter_files(self.incumbent).await?;
@@ -141,7 +149,8 @@ impl Job<'_> {
         let (monitor, incumbent) = (self.monitor.clone(), incumbent.adapter);
         monitor.report(Stage::Training, 0, 0);
         let place = self.service.place;
-        let learn = move |encoder: &_| {
+        let learn = move || {
+            let encoder = &*encoder;
             let (definition, rows, monitor) = (&*definition, &rows[..], &*monitor);
             let task = Task { definition, rows, start: &start, settings, encoder, place, monitor };
             let candidate = train::train(&task)?;

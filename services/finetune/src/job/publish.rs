@@ -67,7 +67,11 @@ impl Job<'_> {
         };
         tx.add_adapter(&adapter).await?;
         match purpose {
-            Use::Promote => tx.promote(environment, Some(file.id)).await?,
+            Use::Promote => {
+                // An earlier version may be of another backbone, which this adapter does not fit.
+                tx.serve_version(environment, version).await?;
+                tx.promote(environment, Some(file.id)).await?;
+            }
             Use::Canary => tx.queue_canary(environment, file.id, settings.canary_share).await?,
             Use::Keep => {}
         }

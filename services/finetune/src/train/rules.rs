@@ -38,7 +38,7 @@ impl HeldOut {
     ) -> Self {
         let longest_read = match task.definition.kind {
             Kind::Choice => task.start.quick_reading_tokens.saturating_mul(BYTES_PER_TOKEN),
-            Kind::Noul | Kind::Score => usize::MAX,
+            _ => usize::MAX,
         };
         Self { sentence, language, longest_read, language_share: 0.0 }
     }

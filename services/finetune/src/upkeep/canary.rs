@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use dyad_domain::calls::{DefinitionKey, Purpose};
-use dyad_domain::{AdapterFile, Canary, CanaryStatus, EnvironmentSummary, Result, Tally};
+use dyad_domain::{AdapterFile, Canary, CanaryStatus, Digest, EnvironmentSummary, Result, Tally};
 use dyad_learn::canary::{Outcome, Trial};
 use dyad_store::{CanaryOutcome, Unmatched};
 
@@ -17,7 +17,11 @@ const MATCHED_AT_ONCE: usize = 64;
 
 impl Visit<'_> {
     /// Answers whether a canary was running.
-    pub(super) async fn judge_canary(&self, environment: &EnvironmentSummary) -> Result<bool> {
+    pub(super) async fn judge_canary(
+        &self,
+        environment: &EnvironmentSummary,
+        features: Digest,
+    ) -> Result<bool> {
         let mut tx = self.transaction().await?;
         let canaries = tx.canaries(self.environment, 2).await?;
         let Some(canary) = canaries.iter().find(|canary| canary.status == CanaryStatus::Running)
@@ -27,7 +31,7 @@ impl Visit<'_> {
         let incumbent = tx.adapter_files(environment.adapter).await?;
         let candidate = tx.adapter_files(Some(canary.adapter)).await?;
         drop(tx);
-        if candidate.iter().all(|file| file.features != self.features) {
+        if candidate.iter().all(|file| file.features != features) {
             self.conclude(canary, CanaryStatus::Stopped, canary.tally).await?;
             return Ok(true);
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use dyad_domain::{AdapterId, Digest, EnvironmentId, Result, Retrain, TenantId};
+use dyad_domain::{AdapterId, Backbones, Digest, EnvironmentId, Result, Retrain, TenantId};
 use dyad_store::{JobCause, TenantTx};
 
 use crate::Finetune;
@@ -23,17 +23,16 @@ struct Visit<'a> {
     service: &'a Finetune,
     tenant: TenantId,
     environment: EnvironmentId,
-    /// Of the model that scoring has.
-    features: Digest,
+    backbones: Backbones,
 }
 
 pub(crate) async fn visit(
     service: Arc<Finetune>,
     tenant: TenantId,
     environment: EnvironmentId,
-    features: Digest,
+    backbones: Backbones,
 ) {
-    if let Err(error) = (Visit { service: &service, tenant, environment, features }).run().await {
+    if let Err(error) = (Visit { service: &service, tenant, environment, backbones }).run().await {
         tracing::warn!(%error, %environment, "upkeep failed and will be tried again");
     }
     tokio::time::sleep(REST).await;
@@ -46,7 +45,7 @@ impl Visit<'_> {
 
     async fn run(&self) -> Result<()> {
         let mut tx = self.transaction().await?;
-        let planned = tx.begin_visit(self.environment, self.features, REVISIT).await?;
+        let planned = tx.begin_visit(self.environment, self.backbones.digest(), REVISIT).await?;
         tx.commit().await?;
 
         let mut tx = self.transaction().await?;
@@ -55,12 +54,13 @@ impl Visit<'_> {
         let definition = tx.version(self.environment, summary.version).await?.0.definition;
         tx.commit().await?;
 
-        self.follow_model(summary.adapter).await?;
+        let features = self.backbones.find(definition.backbone.as_deref())?.features;
+        self.follow_model(summary.adapter, features).await?;
         let next_job = match definition.retrain {
             Some(retrain) => Some(self.retrain(retrain).await?),
             None => None,
         };
-        let canary_runs = self.judge_canary(&summary).await?;
+        let canary_runs = self.judge_canary(&summary, features).await?;
         let waits = [
             next_default.map(|at| (at - now).to_std().unwrap_or_default()),
             definition
@@ -76,16 +76,15 @@ impl Visit<'_> {
     }
 
     /// Has the served adapter trained again, if none of its files fits the model.
-    async fn follow_model(&self, adapter: Option<AdapterId>) -> Result<()> {
+    async fn follow_model(&self, adapter: Option<AdapterId>, features: Digest) -> Result<()> {
         let mut tx = self.transaction().await?;
         let files = tx.adapter_files(adapter).await?;
-        if let Some(id) =
-            adapter.filter(|_| files.iter().all(|file| file.features != self.features))
+        if let Some(id) = adapter.filter(|_| files.iter().all(|file| file.features != features))
             && let Some(old) = tx.adapter(id).await?
         {
             tx.lock_adapter(old.environment).await?;
-            if !tx.is_being_replaced(id, self.features).await? {
-                let cause = JobCause::NewModel(id, self.features);
+            if !tx.is_being_replaced(id, features).await? {
+                let cause = JobCause::NewModel(id, features);
                 tx.create_job(old.environment, old.settings, cause).await?;
             }
         }

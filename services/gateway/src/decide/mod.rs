@@ -4,15 +4,19 @@ mod record;
 mod replay;
 mod request;
 mod target;
+mod write;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use dyad_domain::calls::{Purpose, Score, Scores, Scoresheet, StateText};
-use dyad_domain::{Decision, Digest, Error, ErrorKind, Profile, Result, Source, TenantId};
+use dyad_domain::calls::{Purpose, Score, Scored, Scores, Scoresheet, StateText};
+use dyad_domain::{
+    AdapterId, Decision, Digest, Draw, Effort, Error, ErrorKind, Profile, Result, Source, TenantId,
+    Writings,
+};
 use dyad_store::{DecisionKeys, NewDecision, NewVectors};
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use request::{Item, Question, Request};
+pub(crate) use request::{Item, Question, Request, Writing};
 use target::Target;
 
 use crate::Gateway;
@@ -60,6 +64,16 @@ impl Fresh {
     fn is_tried(&self) -> bool {
         self.by_canary == Some(true)
     }
+}
+
+/// A fresh one on its way from scoring to the log.
+struct Draft<'a> {
+    fresh: &'a Fresh,
+    scored: Scored,
+    features: Digest,
+    adapter: Option<AdapterId>,
+    draw: Draw,
+    writings: Writings,
 }
 
 /// The runs of states that one policy decides.
@@ -128,26 +142,32 @@ impl Deciding<'_> {
             }
             scored => scored?,
         };
+        self.charge(tokens);
+        let mut drafts = Vec::new();
+        for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
+            drafts.extend(arm.iter().zip(states).map(|(fresh, scored)| {
+                let (draw, writings) = (self.draw(fresh, &scored), Writings::default());
+                Draft { fresh, scored, features, adapter, draw, writings }
+            }));
+        }
+        let tokens = tokens + self.write(&mut drafts).await?;
+
         let (mut records, mut kept) = (Vec::new(), Vec::new());
         dyad_service::aside(held.bytes() as usize, || {
-            for (arm, Scores { features, adapter, states, .. }) in arms(&fresh).zip(questions) {
-                for (fresh, mut scored) in arm.iter().zip(states) {
-                    let environment = self.targets[fresh.question].served.environment;
-                    let vectors = std::mem::take(&mut scored.vectors);
-                    let vectors = NewVectors { environment, state: fresh.digest, vectors };
-                    let (decision, mut record) = self.conclude(fresh, scored, features, adapter);
-                    if !self.profile.settings.store_text {
-                        record.vectors = Some(vectors);
-                    } else if !vectors.vectors.0.is_empty() {
-                        kept.push(vectors);
-                    }
-                    answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
-                    records.push(record);
+            for mut draft in drafts {
+                let (fresh, vectors) = (draft.fresh, std::mem::take(&mut draft.scored.vectors));
+                let environment = self.targets[fresh.question].served.environment;
+                let vectors = NewVectors { environment, state: fresh.digest, vectors };
+                let (decision, mut record) = self.conclude(draft);
+                if !self.profile.settings.store_text {
+                    record.vectors = Some(vectors);
+                } else if !vectors.vectors.0.is_empty() {
+                    kept.push(vectors);
                 }
+                answers[fresh.question * request.items.len() + fresh.item] = Some(decision);
+                records.push(record);
             }
         });
-        let (rate, cost) = Rate::tokens(self.profile, tokens);
-        gateway.rates.charge(rate, cost);
         let logged = self.store(records, kept, tokens).await?;
         Ok(outcome(answers, tokens).filter(|_| logged))
     }
@@ -198,19 +218,44 @@ impl Deciding<'_> {
         Ok(fresh)
     }
 
+    fn charge(&self, tokens: usize) {
+        let (rate, cost) = Rate::tokens(self.profile, tokens);
+        self.gateway.rates.charge(rate, cost);
+    }
+
+    fn patience(&self) -> Option<Duration> {
+        self.request.deadline.map(|all| all.saturating_sub(self.began.elapsed()))
+    }
+
+    fn backbone(&self, fresh: &Fresh) -> &Option<String> {
+        &self.targets[fresh.question].indexed.definition.backbone
+    }
+
     async fn score(&self, fresh: &[Fresh]) -> Result<Scoresheet> {
+        let mut all = Scoresheet { questions: Vec::new(), tokens: 0 };
+        for fresh in fresh.chunk_by(|a, b| self.backbone(a) == self.backbone(b)) {
+            let call = self.call(fresh, self.texts.clone(), self.request.effort);
+            let own = self.gateway.scoring.score(call).await?;
+            all.questions.extend(own.questions);
+            all.tokens += own.tokens;
+        }
+        Ok(all)
+    }
+
+    /// All of `fresh` have one backbone.
+    fn call(&self, fresh: &[Fresh], states: Vec<StateText>, effort: Effort) -> Score {
         let has_text = self.profile.settings.store_text;
         let question =
             |arm: &[Fresh]| self.targets[arm[0].question].question(self.request, arm, has_text);
-        let call = Score {
+        Score {
             tenant: self.tenant,
+            backbone: self.backbone(&fresh[0]).clone(),
             purpose: Purpose::Decide,
-            states: self.texts.clone(),
+            states,
             questions: arms(fresh).map(question).collect(),
-            effort: self.request.effort,
+            effort,
             truncate: self.request.truncate,
-            patience: self.request.deadline.map(|all| all.saturating_sub(self.began.elapsed())),
-        };
-        self.gateway.scoring.score(call).await
+            patience: self.patience(),
+        }
     }
 }

@@ -2,36 +2,40 @@
 
 use chrono::TimeDelta;
 use dyad_domain::calls::{CHOSEN, Scored};
-use dyad_domain::{AdapterId, Decision, DecisionId, Definition, Digest, Draw, Source, State};
+use dyad_domain::{Decision, DecisionId, Definition, Draw, Source, State};
 use dyad_store::NewDecision;
 
-use super::{Deciding, Fresh};
+use super::{Deciding, Draft, Fresh};
 
 const LOGGED_PROBABILITIES: usize = 10;
 /// For the review queue: what an abstention or a disagreement adds to the chance of a mistake.
 const SUSPICION: f64 = 0.5;
 
 impl Deciding<'_> {
-    pub(super) fn conclude(
-        &self,
-        fresh: &Fresh,
-        scored: Scored,
-        features: Digest,
-        adapter: Option<AdapterId>,
-    ) -> (Decision, NewDecision) {
+    /// Nobody acts on a try or a shadow, so those neither explore nor earn a default reward.
+    fn is_acted_on(&self, fresh: &Fresh) -> bool {
+        self.request.source == Source::Live && fresh.incumbent.is_none()
+    }
+
+    pub(super) fn draw(&self, fresh: &Fresh, scored: &Scored) -> Draw {
+        let target = &self.targets[fresh.question];
+        let Definition { actions, exploration, .. } = &*target.indexed.definition;
+        let exploration = if self.is_acted_on(fresh) { *exploration } else { 0.0 };
+        let (best, allowed) = (scored.top[0].0, target.allowed.as_deref());
+        Draw::new(best, allowed, actions.len(), exploration, &mut rand::rng())
+    }
+
+    pub(super) fn conclude(&self, draft: Draft) -> (Decision, NewDecision) {
+        let Draft { fresh, scored, features, adapter, draw, writings } = draft;
         let target = &self.targets[fresh.question];
         let definition = &*target.indexed.definition;
-        let Definition { actions, exploration, default_reward, .. } = definition;
-        // Nobody acts on a try or a shadow, so those neither explore nor earn a default reward.
-        let acted_on = self.request.source == Source::Live && fresh.incumbent.is_none();
-        let exploration = if acted_on { *exploration } else { 0.0 };
-        let ((best, certainty), allowed) = (scored.top[0], target.allowed.as_deref());
-        let draw = Draw::new(best, allowed, actions.len(), exploration, &mut rand::rng());
+        let Definition { actions, default_reward, .. } = definition;
+        let ((best, certainty), acted_on) = (scored.top[0], self.is_acted_on(fresh));
         let named = |&(position, p): &(usize, f64)| (actions[position].name.clone(), p);
         let decision = Decision {
             id: target.decision_id.unwrap_or_else(DecisionId::generate),
             action: actions[draw.position].name.clone(),
-            probabilities: scored.top.iter().map(named).collect(),
+            probabilities: scored.top.iter().take(target.top_k(self.request)).map(named).collect(),
             confidence: scored.confidence,
             abstain: scored.abstain,
             effort: scored.effort,
@@ -49,8 +53,12 @@ impl Deciding<'_> {
                     .collect()
             }),
             chances: scored.chances.map(|chances| chances.iter().map(named).collect()),
+            writings,
         };
         let mut logged = decision.clone();
+        if !self.profile.settings.store_text {
+            logged.writings.withhold();
+        }
         // A decision that can be replayed is kept whole.
         if fresh.keys.is_none() {
             logged.probabilities.truncate(LOGGED_PROBABILITIES);

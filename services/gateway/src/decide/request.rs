@@ -3,10 +3,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dyad_domain::calls::{Pin, StateText};
-use dyad_domain::limits::{METADATA_BYTES, check_name, check_size};
+use dyad_domain::limits::{METADATA_BYTES, WRITTEN_TOKENS, check_name, check_size};
 use dyad_domain::{
     AnyJson, DecisionId, Effort, EnvironmentName, Error, Inline, Result, Source, State,
 };
+use futures::channel::mpsc::UnboundedSender;
 use serde::{Serialize, Serializer};
 
 /// One or more states to decide on, or one state and several questions, whichever route they came
@@ -25,6 +26,48 @@ pub(crate) struct Request {
     pub(crate) several: bool,
     pub(crate) deadline: Option<Duration>,
     pub(crate) idempotency_key: Option<String>,
+    /// Left out of the request's digest where it asks for nothing.
+    #[serde(skip_serializing_if = "Writing::is_usual")]
+    pub(crate) writing: Writing,
+    /// Gets the reasoning as it is written.
+    #[serde(skip)]
+    pub(crate) listener: Option<UnboundedSender<String>>,
+}
+
+/// What the language model may write.
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+pub(crate) struct Writing {
+    pub(crate) reasoning_tokens: Option<usize>,
+    pub(crate) arguments: bool,
+    pub(crate) argument_tokens: Option<usize>,
+}
+
+impl Writing {
+    fn is_usual(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn reasoning_budget(&self) -> usize {
+        self.reasoning_tokens.unwrap_or(128)
+    }
+
+    pub(crate) fn argument_budget(&self) -> usize {
+        self.argument_tokens.unwrap_or(256)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let budgets = [
+            ("reasoning_tokens", self.reasoning_budget()),
+            ("argument_tokens", self.argument_budget()),
+        ];
+        match budgets.iter().find(|(_, budget)| !(1..=WRITTEN_TOKENS).contains(budget)) {
+            Some((field, _)) => Err(Error::invalid(
+                *field,
+                format!("`{field}` must be between 1 and {WRITTEN_TOKENS}."),
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -60,6 +103,7 @@ impl Request {
         if self.top_k == Some(0) {
             return Err(Error::invalid("top_k", "`top_k` must be at least 1."));
         }
+        self.writing.check()?;
         let metadata = self.metadata.as_ref().map(|metadata| Arc::<str>::from(metadata.as_str()));
         check_size("metadata", metadata.as_deref().map_or(0, str::len), METADATA_BYTES, "bytes")?;
 
@@ -76,7 +120,12 @@ impl Request {
                 }
             }
             let field = item.field("state");
-            Ok(StateText { text: item.state.text(&field)?, field, known: Default::default() })
+            Ok(StateText {
+                text: item.state.text(&field)?,
+                field,
+                known: Default::default(),
+                reasoning: None,
+            })
         });
         Ok((texts.collect::<Result<_>>()?, metadata))
     }

@@ -1,6 +1,9 @@
+use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use dyad_domain::calls::Pin;
 use dyad_domain::limits::{BATCH_STATES, check_entries};
 use dyad_domain::{
@@ -12,10 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use utoipa::ToSchema;
 
-use super::Shared;
+use super::{Shared, streaming};
 use crate::Gateway;
+use crate::admission::Attendance;
 use crate::auth::{DECIDE, READ, Reach, Tenant, WRITE, Within};
-use crate::decide::{Item, Question, Request};
+use crate::decide::{Item, Question, Request, Writing};
 use crate::headers::IdempotencyKey;
 
 /// Declares a body with the options that both routes take. Serde's `flatten` would lose the
@@ -34,8 +38,13 @@ macro_rules! with_options {
             top_k: Option<usize>,
             /// Read only the beginning of a state that is too long, in place of refusing it.
             truncate: Option<bool>,
-            /// Must be false: Dyad does not write an action's arguments.
+            /// The most tokens of reasoning, at `think`.
+            #[schema(minimum = 1, maximum = 2048, default = 128)]
+            reasoning_tokens: Option<usize>,
+            /// Also write the action's arguments, under its `parameters`.
             arguments: Option<bool>,
+            #[schema(minimum = 1, maximum = 2048, default = 256)]
+            argument_tokens: Option<usize>,
             /// Any JSON, kept in the log.
             #[schema(value_type = Option<Value>)]
             metadata: Option<AnyJson>,
@@ -57,15 +66,12 @@ macro_rules! with_options {
         }
 
         impl $name {
-            async fn decide(
+            async fn into_request(
                 self,
                 Place { gateway, tenant, reach, name }: Place<'_>,
                 items: Vec<Item>,
                 idempotency_key: Option<String>,
-            ) -> Result<Vec<Decision>> {
-                if self.arguments == Some(true) {
-                    return Err(Error::invalid("arguments", "This version of Dyad cannot write arguments."));
-                }
+            ) -> Result<Request> {
                 self.actions.as_ref().map(|_| reach.check(None)).transpose()?;
                 let pin = pin(self.version, self.adapter)?;
                 let given = Given { actions: self.actions, description: self.description, kind: self.kind };
@@ -74,7 +80,7 @@ macro_rules! with_options {
                     let detail = "Inline actions have no environment to keep an `external_id` in. Use an `Idempotency-Key`.";
                     return Err(Error::invalid("external_id", detail));
                 }
-                let request = Request {
+                Ok(Request {
                     questions: vec![question],
                     items,
                     allowed: self.allowed,
@@ -87,8 +93,13 @@ macro_rules! with_options {
                     several: self.several.unwrap_or_default(),
                     deadline: self.deadline_ms.map(|ms| Duration::from_millis(ms.into())),
                     idempotency_key,
-                };
-                Ok(gateway.decide(tenant, &request).await?.decisions)
+                    writing: Writing {
+                        reasoning_tokens: self.reasoning_tokens,
+                        arguments: self.arguments.unwrap_or_default(),
+                        argument_tokens: self.argument_tokens,
+                    },
+                    listener: None,
+                })
             }
         }
     };
@@ -96,7 +107,7 @@ macro_rules! with_options {
 
 /// Where a request is decided. Without a name, its question is inline.
 struct Place<'a> {
-    gateway: &'a Gateway,
+    gateway: &'a Arc<Gateway>,
     tenant: TenantId,
     reach: Reach,
     name: Option<EnvironmentName>,
@@ -151,6 +162,8 @@ with_options! {
         external_id: Option<String>,
         /// The answer of the system that Dyad shadows. A reward is then for that answer.
         incumbent: Option<String>,
+        /// Answer with server-sent events: `reasoning` as it is written, then `decision` or `error`.
+        stream: Option<bool>,
     }
 }
 
@@ -194,16 +207,19 @@ pub(super) struct Decisions {
 #[utoipa::path(
     post, path = "/v1/environments/{name}/decisions", tag = "decisions",
     params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
-    request_body = DecisionRequest, responses((status = OK, body = Decision)),
+    request_body = DecisionRequest,
+    responses((status = OK, content((Decision = "application/json"), ("text/event-stream")))),
 )]
 pub(super) async fn decide(
     gateway: Shared,
     Within(tenant, reach): Within<DECIDE>,
     Path(name): Path<EnvironmentName>,
     IdempotencyKey(key): IdempotencyKey,
+    Extension(attendance): Extension<Arc<Attendance>>,
     Json(body): Json<DecisionRequest>,
-) -> Result<axum::Json<Decision>, Problem> {
-    decide_one(Place { gateway: &gateway, tenant, reach, name: Some(name) }, body, key).await
+) -> Result<Response, Problem> {
+    decide_one(Place { gateway: &gateway, tenant, reach, name: Some(name) }, body, key, attendance)
+        .await
 }
 
 /// Make a decision between actions that come with the request
@@ -212,25 +228,39 @@ pub(super) async fn decide(
 #[utoipa::path(
     post, path = "/v1/decide", tag = "decisions",
     params(("Idempotency-Key" = Option<String>, Header)),
-    request_body = DecisionRequest, responses((status = OK, body = Decision)),
+    request_body = DecisionRequest,
+    responses((status = OK, content((Decision = "application/json"), ("text/event-stream")))),
 )]
 pub(super) async fn decide_inline(
     gateway: Shared,
     Tenant(tenant): Tenant<DECIDE>,
     IdempotencyKey(key): IdempotencyKey,
+    Extension(attendance): Extension<Arc<Attendance>>,
     Json(body): Json<DecisionRequest>,
-) -> Result<axum::Json<Decision>, Problem> {
-    decide_one(Place { gateway: &gateway, tenant, reach: Reach(None), name: None }, body, key).await
+) -> Result<Response, Problem> {
+    decide_one(
+        Place { gateway: &gateway, tenant, reach: Reach(None), name: None },
+        body,
+        key,
+        attendance,
+    )
+    .await
 }
 
 async fn decide_one(
     place: Place<'_>,
     mut body: DecisionRequest,
     key: Option<String>,
-) -> Result<axum::Json<Decision>, Problem> {
+    attendance: Arc<Attendance>,
+) -> Result<Response, Problem> {
     let (external_id, incumbent) = (body.external_id.take(), body.incumbent.take());
     let item = Item { state: body.state.clone(), external_id, incumbent, index: None };
-    Ok(axum::Json(body.decide(place, vec![item], key).await?.remove(0)))
+    let (gateway, tenant, is_streamed) = (place.gateway, place.tenant, body.stream == Some(true));
+    let request = body.into_request(place, vec![item], key).await?;
+    if is_streamed {
+        return streaming::decide(gateway.clone(), tenant, request, attendance).await;
+    }
+    Ok(axum::Json(gateway.decide(tenant, &request).await?.decisions.remove(0)).into_response())
 }
 
 /// Make a decision for each of several states
@@ -261,10 +291,9 @@ pub(super) async fn decide_batch(
             index: Some(index),
         })
         .collect();
-    let decisions = body
-        .decide(Place { gateway: &gateway, tenant, reach, name: Some(name) }, items, key)
-        .await?;
-    Ok(axum::Json(Decisions { decisions }))
+    let place = Place { gateway: &gateway, tenant, reach, name: Some(name) };
+    let request = body.into_request(place, items, key).await?;
+    Ok(axum::Json(Decisions { decisions: gateway.decide(tenant, &request).await?.decisions }))
 }
 
 /// Read a decision from the log

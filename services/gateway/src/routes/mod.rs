@@ -3,6 +3,7 @@
 mod account;
 mod activity;
 mod adapters;
+mod backbones;
 mod browse;
 mod decisions;
 mod dialects;
@@ -17,6 +18,7 @@ mod oversight;
 mod paging;
 mod promotions;
 mod sessions;
+mod streaming;
 mod tenants;
 mod users;
 
@@ -37,7 +39,7 @@ use utoipa::{OpenApi, openapi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::{Gateway, admission};
+use crate::{Gateway, admission, mcp};
 
 type Shared = axum::extract::State<Arc<Gateway>>;
 
@@ -82,6 +84,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(sessions::refresh_session))
         .routes(routes!(keys::list_keys, keys::create_key))
         .routes(routes!(keys::revoke_key))
+        .routes(routes!(backbones::list_backbones))
         .routes(routes!(environments::list_environments))
         .routes(routes!(
             environments::put_environment,
@@ -123,11 +126,13 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
 
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     admission::export_metrics();
-    Router::from(api())
+    let api = Router::from(api())
         .layer(from_fn_with_state(gateway.clone(), admission::attend))
+        .with_state(gateway.clone());
+    api.clone()
+        .merge(mcp::router(gateway, api))
         .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
         .layer(map_request(admission::drained))
-        .with_state(gateway)
 }
 
 fn deletion_status(gone: bool) -> StatusCode {

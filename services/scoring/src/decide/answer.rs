@@ -206,7 +206,11 @@ impl Scorer {
             },
             expected_level: is_score.then(|| answer.expected_level()),
             abstain,
-            effort: if was_read { Effort::Standard } else { Effort::Fast },
+            effort: match &self.call.states[state].reasoning {
+                _ if !was_read => Effort::Fast,
+                None => Effort::Standard,
+                Some(_) => Effort::Think,
+            },
             truncated: seen.truncated,
             incomplete: unread,
             hurried: seen.hurried || unread && self.call.purpose == Purpose::Decide,

@@ -35,10 +35,10 @@ struct Scorer {
     policies: Vec<(Arc<Loaded>, Option<AdapterId>)>,
 }
 
-pub(crate) async fn score(scoring: Arc<Scoring>, call: Score) -> Result<Option<Scoresheet>> {
+pub(crate) async fn score(scoring: &Scoring, call: Score) -> Result<Option<Scoresheet>> {
     let began = Instant::now();
     let deadline = call.patience.map(|patience| began + patience);
-    let lookups = call.questions.iter().map(|question| policy(&scoring, &call, question, deadline));
+    let lookups = call.questions.iter().map(|question| policy(scoring, &call, question, deadline));
     let lookups = futures::stream::iter(Vec::from_iter(lookups)).buffered(BUILDS_AT_ONCE);
     let Some(policies) = Option::<Vec<_>>::from_iter(lookups.try_collect::<Vec<_>>().await?) else {
         return Ok(None);

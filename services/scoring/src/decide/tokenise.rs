@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use dyad_domain::calls::Purpose;
+use dyad_domain::calls::{Purpose, StateText};
 use dyad_domain::limits::STATE_TOKENS;
 use dyad_domain::{Effort, Error, ErrorKind, Kind, Result};
 use dyad_model::{Passages, Policy, StateTokens, Stems, clauses};
@@ -52,7 +52,7 @@ impl Scorer {
     }
 
     pub(super) fn must_read(&self, question: usize) -> bool {
-        self.call.effort == Effort::Standard
+        matches!(self.call.effort, Effort::Standard | Effort::Think)
             || self.policy(question).needs_language(self.call.effort)
     }
 
@@ -102,7 +102,8 @@ impl Scorer {
         if let Some(tokens) = tokenised.language.get() {
             return Ok(tokens);
         }
-        let tokens = self.engine.backbone.state_tokens(&self.call.states[state].text);
+        let StateText { text, reasoning, .. } = &self.call.states[state];
+        let tokens = self.engine.backbone.state_tokens(text, reasoning.as_deref());
         tokens.map(|tokens| tokenised.language.get_or_init(|| tokens)).map_err(Error::internal)
     }
 
@@ -116,7 +117,7 @@ impl Scorer {
         let (tokens, room) = (self.language_tokens(state, tokenised)?, self.room(question));
         let mend = match self.policy(question).kind {
             Kind::Choice => "Use `effort: fast`, shorten it, or send `truncate: true`.",
-            Kind::Noul | Kind::Score => TRUNCATE,
+            _ => TRUNCATE,
         };
         Ok((tokens.within(room), self.check(state, tokens.count(), room, mend)?))
     }

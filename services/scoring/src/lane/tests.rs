@@ -69,3 +69,25 @@ async fn a_panic_fails_only_its_batch() {
     let outcomes = futures::future::join_all(waiting).await;
     assert_eq!(outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, true]);
 }
+
+#[tokio::test]
+async fn a_request_joins_the_batch_of_one_that_is_under_way() {
+    let ((show, batches), (finish, may_finish)) = (mpsc::channel(), mpsc::channel());
+    let lane = Lane::start_stepping(SETTINGS, move |batch: Vec<Vec<u32>>, _| {
+        show.send(batch.concat())?;
+        may_finish.recv()?;
+        let step = |item: Vec<u32>| match item[0] % 10 {
+            0 => ControlFlow::Break(item[0]),
+            _ => ControlFlow::Continue(vec![item[0] - 1]),
+        };
+        Ok(batch.into_iter().map(step).collect())
+    });
+    let (lane, tenant) = (lane.unwrap(), TenantId::generate());
+    let [mut long, mut short] = [13, 21].map(|count| Box::pin(lane.run_one(tenant, vec![count])));
+    assert!(poll!(&mut long).is_pending());
+    assert_eq!(batches.recv().unwrap(), [13]);
+    assert!(poll!(&mut short).is_pending());
+    (0..4).for_each(|_| finish.send(()).unwrap());
+    assert_eq!(Vec::from_iter(batches.iter().take(3)), [vec![21, 12], vec![20, 11], vec![10]]);
+    assert_eq!((short.await.unwrap(), long.await.unwrap()), (20, 10));
+}

@@ -20,8 +20,8 @@ pub(super) fn rotate(qkv: &mut Tensor, angles: &Tensor, heads: Heads) -> Result<
     let mut x = qkv.f_narrow(1, 0, count * 2 * half)?.f_view([-1, count, 2, half])?;
     let angles = angles.f_view([-1, 1, 2, half])?.f_split(1, 2)?;
     let by_sine = x.f_mul(&angles[1])?.f_unbind(2)?;
-    let mut by_cosine = x.f_mul_(&angles[0])?.f_unbind(2)?;
-    _ = (by_cosine[0].f_sub_(&by_sine[1])?, by_cosine[1].f_add_(&by_sine[0])?);
+    _ = x.f_mul_(&angles[0])?;
+    _ = (x.f_select(2, 0)?.f_sub_(&by_sine[1])?, x.f_select(2, 1)?.f_add_(&by_sine[0])?);
     Ok(())
 }
 

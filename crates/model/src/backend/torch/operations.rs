@@ -60,6 +60,14 @@ impl Backend for Torch {
         Ok(Matrix::new(x.size2()?.1 as usize, download(&x)?))
     }
 
+    fn import(&self, x: &Tensor) -> Result<Frozen> {
+        self.place(x).map(Frozen)
+    }
+
+    fn export(&self, x: Frozen) -> Result<Tensor> {
+        Ok(x.f_to_kind(Kind::Float)?)
+    }
+
     fn by_token(&self, table: &Frozen, plan: &Plan) -> Result<Frozen> {
         Ok(Frozen(table.f_index_select(0, &plan.tokens)?))
     }
@@ -162,6 +170,19 @@ impl Backend for Torch {
         Ok(Frozen(total.0.f_addmm_(x, &layer.weight)?))
     }
 
+    fn add_low_rank(
+        &self,
+        total: Frozen,
+        x: &Frozen,
+        rows: Range<usize>,
+        [down, up]: &[Frozen; 2],
+    ) -> Result<Frozen> {
+        let (start, end) = (rows.start as i64, rows.end as i64);
+        let change = x.f_slice(0, start, end, 1)?.f_mm(&down.f_tr()?)?.f_mm(up)?;
+        let changed = total.f_slice(0, start, end, 1)?.f_add(&change)?;
+        Ok(Frozen(total.f_slice_scatter(&changed, 0, start, end, 1)?))
+    }
+
     fn rms_norm(&self, x: &Frozen, gain: &Frozen, epsilon: f32) -> Result<Frozen> {
         Ok(Frozen(match self.kernels {
             Some(kernels) => kernels.normalise(x, gain, None, epsilon.into())?,
@@ -172,7 +193,10 @@ impl Backend for Torch {
     fn rms_norm_heads(&self, x: Frozen, norm: &HeadNorm<Frozen>) -> Result<Frozen> {
         let (size, epsilon) = (norm.size as i64, f64::from(norm.epsilon));
         let mut heads = x.f_narrow(1, 0, norm.gains.size1()?)?.f_unflatten(1, [-1, size])?;
-        let normed = heads.f_rms_norm([size], None::<Tensor>, epsilon)?;
+        // A backward pass would need the heads as they were.
+        let input =
+            if heads.requires_grad() { heads.f_mul_scalar(1)? } else { heads.shallow_clone() };
+        let normed = input.f_rms_norm([size], None::<Tensor>, epsilon)?;
         heads.f_copy_(&normed.f_mul(&norm.gains.f_view([-1, size])?)?)?;
         Ok(x)
     }

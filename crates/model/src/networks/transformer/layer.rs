@@ -7,7 +7,7 @@ use super::attention::Attention;
 use super::config::{Family, LayerType};
 use super::linear_attention::LinearAttention;
 use super::loader::Loader;
-use super::pass::Pass;
+use super::pass::{Pass, Updated};
 use super::per_layer::PerLayerInput;
 use super::rotary::Rotation;
 use crate::backend::Backend;
@@ -125,6 +125,7 @@ impl<B: Backend> Layer<B> {
         x: B::Rows,
         mixed: &B::Rows,
         per_layer: Option<&B::Rows>,
+        updates: &[Updated<B>],
     ) -> Result<B::Rows> {
         let projection = match &self.mixer {
             Mixer::SelfAttn(attention) => &attention.o_proj,
@@ -134,6 +135,9 @@ impl<B: Backend> Layer<B> {
         let normed = backend.rms_norm(&x, &self.pre_feedforward_layernorm, self.epsilon)?;
         let inner = backend.project(&normed, &self.gate_up_proj)?;
         let mut x = self.feedforward_output.add(backend, x, &inner, &self.down_proj)?;
+        for (rows, factors) in updates {
+            x = backend.add_low_rank(x, &inner, rows.clone(), factors)?;
+        }
         if let Some((input, embeddings)) = self.per_layer_input.as_ref().zip(per_layer) {
             x = input.add_to(backend, x, embeddings)?;
         }

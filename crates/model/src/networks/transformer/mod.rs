@@ -10,17 +10,18 @@ mod per_layer;
 mod rotary;
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use config::{Config, Family};
 use dyad_kernels::{Activation, Matrix};
 use layer::Layer;
 use loader::Loader;
-use pass::{Memory, Pass};
+use pass::{Memory, Pass, Rows};
 use per_layer::PerLayerEmbeddings;
+use tch::Tensor;
 
-use super::{Continuation, Decoder, Prefix, Wanted, check_tokens};
+use super::{Continuation, Decoder, Prefix, Update, Wanted, check_tokens};
 use crate::backend::{Backend, Packing};
 use crate::checkpoint::{Checkpoint, Weight};
 
@@ -76,7 +77,9 @@ impl<B: Backend> Transformer<B> {
     ) -> Result<Pass<'a, B>> {
         let (backend, mut packing) = (&self.backend, Packing::new(true));
         let mut prefixes: Vec<&[Memory<B>]> = Vec::new();
+        let mut updates = Vec::new();
         for (prefix, tokens) in batch {
+            updates.push(prefix.and_then(|prefix| prefix.update.as_ref()));
             let room = self.context() - prefix.map_or(0, |prefix| prefix.tokens);
             check_tokens(tokens, room, self.config.vocab_size)?;
             let index = prefix.filter(|prefix| prefix.tokens > 0).map(|prefix| {
@@ -101,6 +104,7 @@ impl<B: Backend> Transformer<B> {
             packing,
             plan,
             prefixes,
+            updates,
         })
     }
 
@@ -113,10 +117,11 @@ impl<B: Backend> Transformer<B> {
         }
         let per_layer = self.per_layer.as_ref().map(|own| own.embed(backend, &x, &pass.plan));
         let per_layer = per_layer.transpose()?;
-        for layer in &self.layers[..last] {
+        for (index, layer) in self.layers[..last].iter().enumerate() {
             ensure!(wanted(), "the caller has gone");
             let mixed = layer.mix(&x, pass)?;
-            x = layer.finish(backend, x, &mixed, per_layer.as_ref())?;
+            let updates = pass.updates(last - index, Rows::All)?;
+            x = layer.finish(backend, x, &mixed, per_layer.as_ref(), &updates)?;
         }
         Ok(Midway { mixed: self.layers[last].mix(&x, pass)?, x, per_layer })
     }
@@ -128,24 +133,40 @@ impl<B: Backend> Transformer<B> {
         let narrow = |x: B::Rows| backend.last_rows(&x, &pass.plan);
         let (x, mixed, per_layer) =
             (narrow(x)?, narrow(mixed)?, per_layer.map(narrow).transpose()?);
-        let mut x = self.layers[last].finish(backend, x, &mixed, per_layer.as_ref())?;
+        let updates = pass.updates(0, Rows::Last)?;
+        let mut x = self.layers[last].finish(backend, x, &mixed, per_layer.as_ref(), &updates)?;
         for layer in &self.layers[last + 1..] {
             let mixed = layer.mix(&x, pass)?;
-            x = layer.finish(backend, x, &mixed, per_layer.as_ref())?;
+            x = layer.finish(backend, x, &mixed, per_layer.as_ref(), &[])?;
         }
         backend.rms_norm(&x, &self.norm, self.config.rms_norm_eps)
     }
 
-    fn prefixes(&self, Pass { kept, packing, .. }: Pass<B>) -> Vec<Prefix> {
-        let prefixes =
-            kept.into_iter().flatten().zip(&packing.sequences).map(|(layers, own)| Prefix {
-                tokens: own.prefix.map_or(0, |index| packing.prefix_lengths[index])
-                    + own.rows.len(),
-                bytes: layers.iter().map(|memory| memory.bytes(&self.backend)).sum(),
-                layers: Box::new(layers),
-            });
+    fn prefixes(&self, Pass { kept, packing, updates, .. }: Pass<B>) -> Vec<Prefix> {
+        let sequences = kept.into_iter().flatten().zip(&packing.sequences).zip(updates);
+        let prefixes = sequences.map(|((layers, own), update)| Prefix {
+            tokens: own.prefix.map_or(0, |index| packing.prefix_lengths[index]) + own.rows.len(),
+            bytes: layers.iter().map(|memory| memory.bytes(&self.backend)).sum(),
+            layers: Box::new(layers),
+            update: update.cloned(),
+        });
         prefixes.collect()
     }
+
+    fn head(&self) -> Result<&B::Linear> {
+        if let Some(head) = self.logits.get() {
+            return Ok(head);
+        }
+        let weights = std::slice::from_ref(&self.lm_head);
+        let head = self.backend.linear(weights, &[], Activation::Identity)?;
+        Ok(self.logits.get_or_init(|| head))
+    }
+}
+
+fn sequences<'a>(
+    batch: &'a [Continuation],
+) -> impl Iterator<Item = (Option<&'a Prefix>, &'a [u32])> {
+    batch.iter().map(|own| (Some(own.prefix), own.tokens))
 }
 
 /// A pass between the two halves of a layer.
@@ -179,21 +200,47 @@ impl<B: Backend> Decoder for Transformer<B> {
     }
 
     fn last_states(&self, batch: &[Continuation], wanted: Wanted) -> Result<Matrix> {
-        let mut pass = self.begin(batch.iter().map(|own| (Some(own.prefix), own.tokens)), false)?;
+        let mut pass = self.begin(sequences(batch), false)?;
         self.backend.download(self.forward(&mut pass, wanted)?)
     }
 
+    fn extend(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)> {
+        let mut pass = self.begin(sequences(batch), true)?;
+        let states = self.forward(&mut pass, wanted)?;
+        Ok((self.prefixes(pass), self.backend.download(states)?))
+    }
+
     fn advance(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)> {
-        let head = match self.logits.get() {
-            Some(head) => head,
-            None => {
-                let weights = std::slice::from_ref(&self.lm_head);
-                let head = self.backend.linear(weights, &[], Activation::Identity)?;
-                self.logits.get_or_init(|| head)
-            }
-        };
-        let mut pass = self.begin(batch.iter().map(|own| (Some(own.prefix), own.tokens)), true)?;
-        let logits = self.backend.project(&self.forward(&mut pass, wanted)?, head)?;
+        let mut pass = self.begin(sequences(batch), true)?;
+        let logits = self.backend.project(&self.forward(&mut pass, wanted)?, self.head()?)?;
         Ok((self.prefixes(pass), self.backend.download(logits)?))
+    }
+
+    fn token_states(&self, batch: &[Continuation]) -> Result<Tensor> {
+        let (backend, last) = (&self.backend, &self.layers[self.config.owning_layers() - 1]);
+        let mut pass = self.begin(sequences(batch), false)?;
+        let Midway { x, mixed, per_layer } = self.read(&mut pass, &|| true)?;
+        let x =
+            last.finish(backend, x, &mixed, per_layer.as_ref(), &pass.updates(0, Rows::All)?)?;
+        backend.export(backend.rms_norm(&x, &self.norm, self.config.rms_norm_eps)?)
+    }
+
+    fn logits(&self, states: &Tensor) -> Result<Tensor> {
+        self.backend.export(self.backend.project(&self.backend.import(states)?, self.head()?)?)
+    }
+
+    fn update_shape(&self) -> Option<[usize; 2]> {
+        let Config { intermediate_size, hidden_size, num_hidden_layers, .. } = self.config;
+        (self.config.owning_layers() == num_hidden_layers)
+            .then_some([intermediate_size, hidden_size])
+    }
+
+    fn update(&self, factors: &[[Tensor; 2]]) -> Result<Update> {
+        let layers = factors.iter().map(|[down, up]| {
+            let widths = [down.size2()?.1, up.size2()?.1].map(|width| width as usize);
+            ensure!(Some(widths) == self.update_shape(), "the update is for another model");
+            Ok([self.backend.import(down)?, self.backend.import(up)?])
+        });
+        Ok(Update(Arc::new(layers.collect::<Result<Vec<_>>>()?)))
     }
 }

@@ -45,6 +45,9 @@ pub(super) struct Additions {
     x_hurried: bool,
     x_truncated: bool,
     x_adapter: Option<AdapterId>,
+    /// At `think`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    x_reasoning: Option<String>,
 }
 
 /// A question in the terms that the dialects share.
@@ -176,6 +179,7 @@ impl Answer {
                 x_hurried: decision.hurried,
                 x_truncated: decision.truncated,
                 x_adapter: decision.adapter,
+                x_reasoning: decision.writings.reasoning.clone(),
             },
         }
     }

@@ -1,0 +1,126 @@
+//! Generation. Sequences join and leave its batch between steps, and it gives way to decisions.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dyad_domain::{Error, Result, TenantId};
+use dyad_model::generation::Generation;
+use dyad_model::networks::Prefix;
+use dyad_model::{Backbone, Prompt};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+
+use crate::lane::{Item, Lane, LaneSettings};
+use crate::metrics::METRICS;
+use crate::reader::Reader;
+use crate::room::{Place, Room};
+use crate::shares::Shares;
+
+/// A tenant's sequences may hold the keys and values of this many tokens, and all twice as many.
+const TENANT_TOKENS: usize = 8_192;
+
+/// The tokens that a generation has written so far.
+pub(crate) type Progress = Arc<Mutex<Vec<u32>>>;
+
+struct Writing(Generation, Option<Progress>);
+
+impl Item for Writing {
+    fn tokens(&self) -> usize {
+        self.0.next_tokens().len()
+    }
+}
+
+struct Opening(TenantId, Arc<Prompt>);
+
+impl Item for Opening {
+    fn tokens(&self) -> usize {
+        self.1.prefix.len()
+    }
+}
+
+pub(crate) struct Writer {
+    reader: Arc<Reader>,
+    openings: Lane<Opening, Arc<Prefix>>,
+    steps: Lane<Writing, Generation>,
+    waiting: Room,
+    shares: Shares,
+    memory: Semaphore,
+}
+
+/// The right to keep some tokens in memory.
+pub(crate) struct Desk<'a> {
+    _held: (Place<'a>, OwnedSemaphorePermit, SemaphorePermit<'a>),
+}
+
+impl Writer {
+    pub(crate) fn start(
+        backbone: Arc<Backbone>,
+        reader: Arc<Reader>,
+        settings: LaneSettings,
+        queue_tokens: u32,
+    ) -> anyhow::Result<Self> {
+        let shared = reader.clone();
+        let openings = LaneSettings { name: "openings", ..settings };
+        let openings = Lane::start(openings, move |batch: &[Opening], wanted| {
+            batch
+                .iter()
+                .map(|Opening(tenant, prompt)| shared.prefix(*tenant, prompt, wanted))
+                .collect()
+        })?;
+        let steps = Lane::start_stepping(settings, move |mut batch: Vec<Writing>, wanted| {
+            Generation::step(backbone.decoder(), batch.iter_mut().map(|own| &mut own.0), wanted)?;
+            Ok(batch.into_iter().map(Writing::report).collect())
+        })?;
+        Ok(Self {
+            reader,
+            openings,
+            steps,
+            waiting: Room::new(queue_tokens),
+            shares: Shares::new(TENANT_TOKENS),
+            memory: Semaphore::new(2 * TENANT_TOKENS),
+        })
+    }
+
+    /// Waits until there is memory for so many tokens. Refuses if the tenant has too much waiting.
+    pub(crate) async fn desk(&self, tenant: TenantId, tokens: usize) -> Result<Desk<'_>> {
+        let place = self.waiting.reserve(tenant, tokens)?;
+        let share = self.shares.take(tenant, tokens).await?;
+        let memory = self.memory.acquire_many(share.num_permits() as u32).await;
+        Ok(Desk { _held: (place, share, memory.map_err(Error::internal)?) })
+    }
+
+    pub(crate) async fn prefix(
+        &self,
+        tenant: TenantId,
+        prompt: &Arc<Prompt>,
+    ) -> Result<Arc<Prefix>> {
+        match self.reader.cached(tenant, prompt) {
+            Some(prefix) => Ok(prefix),
+            None => self.openings.run_one(tenant, Opening(tenant, prompt.clone())).await,
+        }
+    }
+
+    /// Returns it once it has ended.
+    pub(crate) async fn finish(
+        &self,
+        tenant: TenantId,
+        generation: Generation,
+        progress: Option<Progress>,
+    ) -> Result<Generation> {
+        let ended = self.steps.run_one(tenant, Writing(generation, progress)).await?;
+        METRICS.tokens_written.inc_by(ended.written().len() as u64);
+        Ok(ended)
+    }
+}
+
+impl Writing {
+    fn report(self) -> ControlFlow<Generation, Self> {
+        if let Some(progress) = &self.1 {
+            *progress.lock().unwrap_or_else(PoisonError::into_inner) = self.0.written().into();
+        }
+        if self.0.ending().is_some() {
+            ControlFlow::Break(self.0)
+        } else {
+            ControlFlow::Continue(self)
+        }
+    }
+}
