@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use routes::{Access, ROUTES};
 use serde_json::{Value, json};
 
+use crate::support::agent::agent;
 use crate::support::identity::id;
 use crate::support::learning::quick;
 use crate::support::{Client, Reply, Server, support};
@@ -98,10 +99,18 @@ async fn every_route_answers_each_role_and_scope_rightly() {
     let key = owner.new_key(json!({})).await.0;
     let user = owner.new_user("spare@example.com", "viewer").await.0;
     let tenant = server.operator.post("/v1/tenants", json!({"name": "spare"})).await.ok();
+    let mut episode = Value::Null;
     let (adapter, callers) = (job["adapter"].as_str().unwrap(), callers(owner).await);
 
     for &(method, path, access, body) in ROUTES.iter().filter(|route| route.2 != Access::SignIn) {
+        if (method, path) == ("POST", "/v1/environments/{name}/episodes") {
+            owner.define("private", &agent()).await;
+            episode = owner.post_to("private", "episodes", json!({})).await;
+        } else if path.ends_with("/actions") {
+            owner.delete("/v1/environments/private").await;
+        }
         let thing = match path.split('/').nth(2) {
+            Some("episodes") => id(&episode),
             Some("jobs") => id(&job),
             Some("keys") => id(&key),
             Some("users") => id(&user),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::agent::agent;
 use crate::support::identity::id;
 use crate::support::learning::quick;
 use crate::support::{Server, in_repository, stored_key};
@@ -31,7 +32,10 @@ async fn generated_requests_get_no_server_error_and_only_documented_answers() {
     let user =
         api.post("/v1/users", json!({"email": "viewer@example.com", "role": "viewer"})).await.ok();
     let tenant = server.operator.post("/v1/tenants", json!({"name": "spare"})).await.ok();
+    api.define("agent", &agent()).await;
+    let episode = api.post_to("agent", "episodes", json!({})).await;
     let known = json!({
+        "EPISODE": id(&episode),
         "JOB": id(&job), "ADAPTER": job["adapter"], "DECISION": id(&decision), "USER": id(&user),
         "SPARE_KEY": id(&api.new_key(json!({})).await.0), "TENANT": id(&tenant),
     });

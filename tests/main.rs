@@ -22,6 +22,7 @@ mod device;
 mod dialects;
 mod doctor;
 mod environments;
+mod episodes;
 mod erasure;
 mod eval;
 mod faults;

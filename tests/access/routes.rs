@@ -98,6 +98,14 @@ pub const ROUTES: &[(&str, &str, Access, &str)] = &[
     ("GET", "/v1/environments/{name}/shadow", Owned("read"), ""),
     ("DELETE", "/v1/decisions/{id}", Owned("write"), ""),
     ("DELETE", "/v1/environments/{name}", Owned("write"), ""),
+    // For these, the environment is made again as an agent.
+    ("POST", "/v1/environments/{name}/episodes", Owned("decide"), ""),
+    ("GET", "/v1/environments/{name}/episodes", Owned("read"), ""),
+    ("POST", "/v1/episodes/{id}/steps", Owned("decide"), r#"{"observation": "Hi", "actions": [{"name": "a"}]}"#),
+    ("POST", "/v1/episodes/{id}/rewards", Owned("feedback"), r#"{"reward": 1}"#),
+    ("POST", "/v1/episodes/{id}/end", Owned("feedback"), ""),
+    ("GET", "/v1/episodes/{id}", Owned("read"), ""),
+    ("DELETE", "/v1/episodes/{id}", Owned("write"), ""),
     // Last, because they give the stranger an environment of the same name.
     ("POST", "/v1/environments/{name}/actions", Own("write"), "name\nown"),
     ("PUT", "/v1/environments/{name}", Own("write"), r#"{"actions": [{"name": "own"}]}"#),

@@ -80,7 +80,8 @@ impl<'a> Reader<'a> {
             hidden.narrow(0, 0, rows),
             hidden.slice(0, rows, None, 1).sum_dim_intlist(0, true, None),
         );
-        let texts = || definition.actions.iter().map(|action| action_texts(&definition, action));
+        let texts =
+            || definition.actions.iter().map(|action| action_texts(definition.asked(), action));
         let marks = |marked: &dyn Fn(usize) -> bool| {
             Tensor::from_slice(&Vec::from_iter((0..actions).map(|at| f32::from(marked(at)))))
         };

@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use crate::{
     Action, AdapterFile, AdapterId, Backbones, CanaryId, Definition, DefinitionSpec, Digest,
-    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, Floats, Kind,
-    Progress, StateVectors, TenantId, Version,
+    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, EpisodeId, Floats,
+    Kind, Progress, StateVectors, TenantId, Turn, Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +107,46 @@ calls! {
     } -> Written;
     /// The text so far.
     GetWritten { tenant: TenantId, watch: Uuid } -> String;
+    /// Answers `None` when scoring does not hold the history and it was not sent.
+    TakeStep {
+        player: Player,
+        episode: EpisodeId,
+        /// Names the history. `None` before the first step.
+        after: Option<Digest>,
+        history: Option<Vec<Turn>>,
+        observation: String,
+        actions: Vec<Action>,
+        temperature: f32,
+        /// The budgets of what is to be written.
+        reasoning: Option<usize>,
+        arguments: Option<usize>,
+    } -> Option<Stepped>;
+    ReleaseEpisode { tenant: TenantId, episode: EpisodeId } -> ();
+    /// Names the player's model, and gives the vector of each turn's state.
+    ReplayEpisode { player: Player, history: Vec<Turn> } -> (Digest, Vec<Floats>);
+    /// Each one's untrained sentence vector, and the LM head's row for its words.
+    DescribeActions { player: Player, actions: Vec<Action> } -> Vec<[Floats; 2]>;
+}
+
+/// All that stays the same through an episode.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Player {
+    pub tenant: TenantId,
+    pub backbone: Option<String>,
+    pub adapter: Vec<AdapterFile>,
+    pub description: String,
+    pub goal: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stepped {
+    /// Of each action, at the temperature.
+    pub logits: Vec<f32>,
+    pub chosen: usize,
+    pub turn: Turn,
+    pub arguments_error: Option<String>,
+    pub vector: Floats,
+    pub tokens: usize,
 }
 
 /// What to write.

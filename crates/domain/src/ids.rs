@@ -81,6 +81,7 @@ id!(TenantId, "ten_");
 id!(EnvironmentId, "env_");
 id!(ActionId, "act_");
 id!(DecisionId, "dec_");
+id!(EpisodeId, "epi_");
 id!(ObservationId, "obs_");
 id!(JobId, "job_");
 id!(AdapterId, "ada_");

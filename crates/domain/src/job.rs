@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::report::Report;
-use crate::{AdapterId, EnvironmentName, JobId, Result, check_share};
+use crate::{AdapterId, EnvironmentName, Error, JobId, Kind, Result, check_share};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,12 @@ pub struct JobSettings {
     /// The share of live traffic that a canary gets. With 0, the gate starts none.
     #[schema(minimum = 0, maximum = 0.5)]
     pub canary_share: f64,
+    /// For an `agent`: how its rewards are shared out among its steps. The default is `gigpo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advantage: Option<Advantage>,
+    /// For an `agent`: also train a low-rank update of the language model.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub joint: bool,
 }
 
 impl Default for JobSettings {
@@ -28,18 +34,42 @@ impl Default for JobSettings {
             language: true,
             low_rank: false,
             canary_share: 0.5,
+            advantage: None,
+            joint: false,
         }
     }
 }
 
 impl JobSettings {
     /// `path` is what comes before the settings' fields in the request.
-    pub fn check(&self, path: &str) -> Result<()> {
+    pub fn check(&self, path: &str, kind: Kind) -> Result<()> {
+        let misplaced = match kind {
+            Kind::Agent if !self.language => Some("language"),
+            Kind::Agent => {
+                self.objective.filter(|own| *own != Objective::Clipped).map(|_| "objective")
+            }
+            _ if self.joint => Some("joint"),
+            _ => self.advantage.map(|_| "advantage"),
+        };
+        if let Some(field) = misplaced {
+            let which = if kind == Kind::Agent { "not" } else { "only" };
+            let field = format!("{path}{field}");
+            return Err(Error::invalid(&field, format!("`{field}` is {which} for an `agent`.")));
+        }
         if self.canary_share == 0.0 {
             return Ok(());
         }
         check_share(&format!("{path}canary_share"), self.canary_share)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Advantage {
+    /// Each step gets its episode's reward, against the rest of its group.
+    Grpo,
+    /// That, and what followed the step, against the group's other visits to the same state.
+    Gigpo,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

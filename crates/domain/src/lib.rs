@@ -11,6 +11,7 @@ mod dependency;
 mod digest;
 mod distribution;
 mod environment;
+mod episode;
 mod error;
 mod feedback;
 mod ids;
@@ -38,13 +39,14 @@ pub use distribution::{Distribution, Draw};
 pub use environment::{
     Environment, EnvironmentName, EnvironmentSummary, Progress, Status, Version, VersionSummary,
 };
+pub use episode::{Episode, EpisodeStep, LoggedStep, Permitted, Thought, Turn};
 pub use error::{Error, ErrorKind, Result};
 pub use feedback::{Feedback, present};
 pub use ids::{
-    ActionId, AdapterId, AuditId, CanaryId, DecisionId, EnvironmentId, JobId, KeyId, ObservationId,
-    TenantId, UserId,
+    ActionId, AdapterId, AuditId, CanaryId, DecisionId, EnvironmentId, EpisodeId, JobId, KeyId,
+    ObservationId, TenantId, UserId,
 };
-pub use job::{Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
+pub use job::{Advantage, Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
 pub use json::AnyJson;
 pub use keys::{ApiKey, Fingerprint, NewKey, generate_key, hash_key};
 pub use state::State;

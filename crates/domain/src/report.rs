@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{AdapterId, Objective};
+use crate::{AdapterId, Advantage, Objective};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Report {
@@ -19,6 +19,20 @@ pub struct Report {
     pub language_share: f64,
     /// What each cut-off on the top probability would leave, from the strictest.
     pub precision: Vec<PrecisionPoint>,
+    /// Only for an `agent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub episodes: Option<EpisodeFigures>,
+}
+
+/// What an agent learned from.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct EpisodeFigures {
+    pub advantage: Advantage,
+    pub groups: usize,
+    pub steps: usize,
+    pub mean_reward: f64,
+    /// With `joint`: the losses on tokens and on actions, at each step of the language model's update.
+    pub joint_losses: Vec<[f64; 2]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -54,6 +54,8 @@ pub struct Evidence {
     pub picked_labels: bool,
     /// Live decisions get feedback, and the job may use a canary.
     pub canary_possible: bool,
+    /// The rows are whole episodes.
+    pub of_episodes: bool,
 }
 
 /// Whether feedback on some of `decisions` can stand for all of them. People often correct only
@@ -105,7 +107,11 @@ impl Evidence {
         }
         let exact = self.pairs.iter().all(|pair| matches!(pair, Pair::Known { .. }));
         let gains: Vec<_> = self.pairs.iter().map(|pair| pair.gain()).collect();
-        let findings = findings(labels, log);
+        let findings = findings(
+            labels,
+            log,
+            if self.of_episodes { "held-out episodes" } else { "explored decisions" },
+        );
         if exact && wealth(gains.iter().map(|gain| -gain), 1.0) >= WORRYING
             || log.is_some() && off_policy::evidence(&self.explored, -1.0) >= WORRYING
         {
@@ -123,14 +129,18 @@ impl Evidence {
             ""
         };
         if shown && self.canary_possible && !(exact && gains.iter().sum::<f64>() < 0.0) {
+            let rows_are = if self.of_episodes { "groups or single episodes" } else { "decisions" };
             let reason = format!(
                 "The log cannot tell whether it is better, so it is tried on live traffic.\
-                 {findings}{picked} A gain of 10 points usually shows within 1,000 decisions with \
+                 {findings}{picked} A gain of 10 points usually shows within 1,000 {rows_are} with \
                  feedback."
             );
             return (Verdict::NeedsCanary, reason);
         }
         let enough = match rows_needed(&gains) {
+            _ if self.of_episodes => {
+                "More groups, in which some episodes do better than others,".into()
+            }
             Some(rows) => format!("About {} labelled states", rows.max(2 * gains.len())),
             None if gains.is_empty() => "About 200 labelled states, picked at random,".into(),
             None => {
@@ -148,7 +158,7 @@ fn shows_skill(rows: &[f64], skill: f64) -> bool {
     rows.len() > 1 && skill > 1.64 * (variance / (rows.len() - 1) as f64).sqrt()
 }
 
-fn findings(labels: Option<Comparison>, log: Option<OffPolicy>) -> String {
+fn findings(labels: Option<Comparison>, log: Option<OffPolicy>, rows_are: &str) -> String {
     let labels = labels.map(|Comparison { rows, before, after, wins, losses, .. }| {
         let [before, after] = [before, after].map(|share| 100.0 * share);
         format!(
@@ -158,7 +168,7 @@ fn findings(labels: Option<Comparison>, log: Option<OffPolicy>) -> String {
     });
     let log = log.map(|OffPolicy { rows, before, after, .. }| {
         let [before, after] = [before, after].map(|estimates| estimates.snips.value);
-        format!(" On {rows} explored decisions its reward is about {after:.3} against {before:.3}.")
+        format!(" On {rows} {rows_are} its reward is about {after:.3} against {before:.3}.")
     });
     labels.into_iter().chain(log).collect()
 }

@@ -1,6 +1,6 @@
 //! What a policy would have earned, from a log that drew its actions at random.
 //!
-//! With `w = 1 / propensity` where the policy takes the logged action, and 0 elsewhere:
+//! With `w` as the policy's chance of taking the logged action, over the propensity:
 //! IPS is the mean of `w r`; SNIPS is `Σ w r / Σ w`; and the doubly robust estimate is the mean of
 //! `q(policy's action) + w (r - q(logged action))`, for a prediction `q` that never saw the row
 //! (Dudík, Langford and Li, 2011). All assume that the log could have taken the policy's action,
@@ -22,14 +22,24 @@ pub struct Explored {
 /// What a policy would have done.
 #[derive(Clone, Copy)]
 pub struct Choice {
-    pub as_logged: bool,
+    /// The chance that it would have done as the log did.
+    pub as_logged: f64,
     /// From 0 to 1.
     pub predicted_reward: f64,
 }
 
 impl Explored {
+    /// An episode that the incumbent played, and that the candidate is `ratio` times as likely to.
+    /// Only the chances' ratios matter, so they are scaled until the larger is 1.
+    pub fn episode(reward: f64, predicted_reward: f64, ratio: f64) -> Self {
+        let propensity = ratio.max(1.0).recip();
+        let [before, after] =
+            [1.0, ratio].map(|own| Choice { as_logged: own * propensity, predicted_reward });
+        Self { reward, propensity, before, after }
+    }
+
     fn weight(&self, choice: Choice) -> f64 {
-        f64::from(choice.as_logged) / self.propensity
+        choice.as_logged / self.propensity
     }
 }
 

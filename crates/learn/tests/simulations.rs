@@ -43,7 +43,7 @@ fn explored(world: World, choices: usize, exploration: f64, rng: &mut StdRng) ->
         if rng.random_bool(exploration) { rng.random_range(0..choices) } else { policies[0] };
     let greedy = f64::from(taken == policies[0]) * (1.0 - exploration);
     let [before, after] = policies.map(|action| Choice {
-        as_logged: action == taken,
+        as_logged: f64::from(action == taken),
         predicted_reward: if action == 0 { 0.7 } else { 0.4 },
     });
     let propensity = greedy + exploration / choices as f64;

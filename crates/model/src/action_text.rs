@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
-use dyad_domain::{Action, AnyJson, Definition, Kind};
+use dyad_domain::{Action, AnyJson, Kind};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -42,14 +42,10 @@ pub fn summary(action: &Action) -> String {
 
 /// All that an action's sentence vector depends on: its summary and its examples. A `yes` stands
 /// for its question.
-pub fn action_texts(definition: &Definition, action: &Action) -> Vec<String> {
-    let own = match (definition.kind, action.name.as_str()) {
+pub fn action_texts((kind, description): (Kind, &str), action: &Action) -> Vec<String> {
+    let own = match (kind, action.name.as_str()) {
         (Kind::Noul, "yes") => {
-            format!(
-                "{} {}",
-                definition.description,
-                action.description.as_deref().unwrap_or_default()
-            )
+            format!("{description} {}", action.description.as_deref().unwrap_or_default())
         }
         _ => summary(action),
     };

@@ -4,6 +4,7 @@
 mod action_encoder;
 mod action_text;
 mod adapter;
+pub mod agent;
 mod alignment;
 mod alike;
 mod backbone;

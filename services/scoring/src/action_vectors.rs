@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dyad_domain::{Action, Definition, Digest, Error, Result, TenantId};
+use dyad_domain::{Action, Digest, Error, Kind, Result, TenantId};
 use dyad_model::{
     ActionEncoder, Alignment, Matrix, Pooling, SentenceEncoder, action_texts, summary,
 };
@@ -30,12 +30,8 @@ pub(crate) struct ActionVectors<'a> {
 
 impl ActionVectors<'_> {
     /// The frozen encoder's.
-    pub(crate) async fn starts(
-        &self,
-        definition: &Definition,
-        actions: &[Action],
-    ) -> Result<Vectors> {
-        let texts = actions.iter().map(|action| action_texts(definition, action)).collect();
+    pub(crate) async fn starts(&self, asked: (Kind, &str), actions: &[Action]) -> Result<Vectors> {
+        let texts = actions.iter().map(|action| action_texts(asked, action)).collect();
         self.cached(self.engine.backbone.features, texts, |texts| self.encode(texts)).await
     }
 

@@ -14,10 +14,23 @@ where
     K: Hash + Eq + Send + Sync + 'static,
     V: Clone + Send + Sync + 'static,
 {
+    bounded_cache_for(budget_mib, IDLE, bytes)
+}
+
+/// The same, and a value that is unused for `idle` goes too.
+pub(crate) fn bounded_cache_for<K, V>(
+    budget_mib: u32,
+    idle: Duration,
+    bytes: fn(&V) -> usize,
+) -> Cache<K, V>
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
     let budget_kib = budget_mib.saturating_mul(1024).max(1);
     Cache::builder()
         .eviction_policy(EvictionPolicy::lru())
-        .time_to_idle(IDLE)
+        .time_to_idle(idle)
         .max_capacity(budget_kib.into())
         .weigher(move |_, value| bytes(value).div_ceil(1024).clamp(1, budget_kib as usize) as u32)
         .build()

@@ -1,6 +1,7 @@
 //! The scoring service. It owns the device, and knows a definition only by its content.
 
 mod action_vectors;
+mod agents;
 mod bounded;
 mod compute;
 mod decide;
@@ -19,19 +20,21 @@ mod writer;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use axum::Router;
 use dyad_domain::calls::{
-    Embed, Encode, FindAlike, GetBackbones, GetProgress, GetUntrained, Purpose, Score, Service,
-    Untrained, Write,
+    DescribeActions, Embed, Encode, FindAlike, GetBackbones, GetProgress, GetUntrained, Purpose,
+    ReleaseEpisode, ReplayEpisode, Score, Service, TakeStep, Untrained, Write,
 };
-use dyad_domain::{Backbones, Error, ServedBackbone};
+use dyad_domain::{Backbones, Error, Kind, ServedBackbone};
 use dyad_model::{Backbone, BackboneOptions, BackboneSource};
 use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
 use dyad_service::{HostOptions, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
 
+use crate::agents::{Histories, Players};
 use crate::compute::compute;
 use crate::engine::Engine;
 use crate::policies::{Policies, PolicyKey};
@@ -60,6 +63,12 @@ pub struct ModelOptions {
     /// Memory for action matrices, in MiB
     #[arg(long, env = "DYAD_ACTION_CACHE_MIB", default_value_t = 2048)]
     action_cache_mib: u32,
+    /// Memory for the keys and values of open episodes, in MiB
+    #[arg(long, env = "DYAD_EPISODE_CACHE_MIB", default_value_t = 2048)]
+    episode_cache_mib: u32,
+    /// An episode that takes no step for this long frees that memory. It can still go on
+    #[arg(long, env = "DYAD_EPISODE_IDLE_SECONDS", default_value_t = 300)]
+    episode_idle_seconds: u32,
     /// Tokens that may wait for each network before requests get 429. A tenant gets half
     #[arg(long, env = "DYAD_QUEUE_TOKENS", default_value_t = 65_536, value_parser = clap::value_parser!(u32).range(8..))]
     queue_tokens: u32,
@@ -105,6 +114,8 @@ impl ModelOptions {
 struct Scoring {
     engine: Arc<Engine>,
     policies: Arc<Policies>,
+    players: Players,
+    histories: Histories,
 }
 
 struct Fleet {
@@ -145,13 +156,23 @@ pub async fn start(
         let (redis, blobs) = (cache.clone(), blobs.clone());
         let policies =
             Arc::new(Policies::new(engine.clone(), redis, blobs, options.action_cache_mib));
-        members.push(Scoring { engine, policies });
+        let idle = Duration::from_secs(options.episode_idle_seconds.into());
+        let histories = Histories::start(options.episode_cache_mib, idle);
+        members.push(Scoring {
+            players: Players::new(&engine.backbone),
+            engine,
+            policies,
+            histories,
+        });
     }
     let fleet =
         Arc::new(Fleet { backbones: Backbones(served), members, watched: Watched::default() });
     let forgetting = fleet.clone();
     tokio::spawn(cache.follow_deletions(move |notice| {
-        forgetting.members.iter().for_each(|own| own.policies.forget(&notice));
+        for member in &forgetting.members {
+            member.policies.forget(&notice);
+            member.forget_agents(notice.tenant);
+        }
     }));
     Ok(routes(fleet).finish(Service::Scoring, secret))
 }
@@ -175,12 +196,29 @@ fn routes(fleet: Arc<Fleet>) -> Server<Fleet> {
             write::write(fleet.of(&call.backbone)?, &fleet.watched, call).await
         })
         .on(async |fleet, call| fleet.watched.text(call))
+        .on(async |fleet, call: TakeStep| {
+            agents::take_step(fleet.of(&call.player.backbone)?, call).await
+        })
+        .on(async |fleet, call: ReplayEpisode| {
+            agents::replay(fleet.of(&call.player.backbone)?, call).await
+        })
+        .on(async |fleet, call: DescribeActions| {
+            agents::describe(fleet.of(&call.player.backbone)?, call).await
+        })
+        .on(async |fleet, ReleaseEpisode { tenant, episode }| {
+            fleet.members.iter().for_each(|own| own.histories.release((tenant, episode)));
+            Ok(())
+        })
 }
 
 async fn encode(scoring: &Scoring, call: Encode) -> dyad_domain::Result<bool> {
     let file = scoring.policies.choose(&call.adapter);
-    let key = PolicyKey::new(call.key, file.as_ref().ok().copied().flatten());
-    scoring.policies.build(key, call.definition, false).await?;
+    let fitting = file.as_ref().ok().copied().flatten();
+    if call.definition.kind == Kind::Agent {
+        scoring.agent(call.key.tenant, fitting.as_slice()).await?;
+    } else {
+        scoring.policies.build(PolicyKey::new(call.key, fitting), call.definition, false).await?;
+    }
     Ok(file.is_ok())
 }
 

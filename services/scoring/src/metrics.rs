@@ -1,8 +1,9 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, exponential_buckets,
-    register_histogram_vec, register_int_counter, register_int_counter_vec, register_int_gauge_vec,
+    HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, exponential_buckets,
+    register_histogram_vec, register_int_counter, register_int_counter_vec, register_int_gauge,
+    register_int_gauge_vec,
 };
 
 pub(crate) struct Metrics {
@@ -14,6 +15,7 @@ pub(crate) struct Metrics {
     pub(crate) queue_seconds: HistogramVec,
     pub(crate) queue_tokens: IntGaugeVec,
     pub(crate) cache_entries: IntGaugeVec,
+    pub(crate) episode_bytes: IntGauge,
     cache_lookups: IntCounterVec,
 }
 
@@ -52,6 +54,10 @@ impl Metrics {
                 "dyad_cache_entries",
                 "Entries in a cache",
                 &["cache"]
+            )?,
+            episode_bytes: register_int_gauge!(
+                "dyad_episode_bytes",
+                "Keys and values of open episodes"
             )?,
             cache_lookups: register_int_counter_vec!(
                 "dyad_cache_lookups_total",

@@ -54,7 +54,7 @@ pub(crate) struct Policies {
     engine: Arc<Engine>,
     redis: dyad_store::Cache,
     inline_vectors: InlineVectors,
-    blobs: Blobs,
+    pub(crate) blobs: Blobs,
     loaded: Cache<PolicyKey, Arc<Loaded>>,
     builds: Mutex<HashMap<PolicyKey, watch::Receiver<Build>>>,
     large_builds: Semaphore,
@@ -122,6 +122,11 @@ impl Policies {
         Ok(fitting.copied())
     }
 
+    /// For actions that came with a request.
+    pub(crate) fn inline(&self, tenant: TenantId) -> ActionVectors<'_> {
+        ActionVectors { engine: &self.engine, store: Store::Memory(&self.inline_vectors), tenant }
+    }
+
     /// The untrained sentence vectors of a definition's first `limit` actions.
     pub(crate) async fn starts(
         &self,
@@ -131,8 +136,8 @@ impl Policies {
     ) -> Result<Matrix> {
         let vectors =
             ActionVectors { engine: &self.engine, store: Store::Redis(&self.redis), tenant };
-        let rows =
-            vectors.starts(definition, &definition.actions[..limit.min(definition.actions.len())]);
+        let rows = vectors
+            .starts(definition.asked(), &definition.actions[..limit.min(definition.actions.len())]);
         Ok(Matrix::from_rows(self.engine.backbone.sentence.width(), rows.await?))
     }
 
@@ -203,7 +208,11 @@ impl Policies {
         let empty = || Matrix::zeros(0, backbone.sentence.width());
         let (mut starts, mut encoded) = (empty(), empty());
         for actions in definition.actions.chunks(CHUNK) {
-            vectors.starts(&definition, actions).await?.iter().for_each(|row| starts.push(row));
+            vectors
+                .starts(definition.asked(), actions)
+                .await?
+                .iter()
+                .for_each(|row| starts.push(row));
             report.send_modify(|build| build.progress.done += actions.len() as u32);
         }
         let names = definition.actions.iter().map(|action| action.name.clone()).collect();

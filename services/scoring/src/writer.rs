@@ -1,11 +1,12 @@
-//! Generation. Sequences join and leave its batch between steps, and it gives way to decisions.
+//! Sequences that grow: generation, and episodes. They join and leave their batches between steps,
+//! and give way to decisions.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use dyad_domain::{Error, Result, TenantId};
 use dyad_model::generation::Generation;
-use dyad_model::networks::Prefix;
+use dyad_model::networks::{Continuation, Prefix};
 use dyad_model::{Backbone, Prompt};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
@@ -37,7 +38,17 @@ impl Item for Opening {
     }
 }
 
+struct Extension(Arc<Prefix>, Vec<u32>);
+
+impl Item for Extension {
+    fn tokens(&self) -> usize {
+        self.1.len()
+    }
+}
+
 pub(crate) struct Writer {
+    extensions: Lane<Extension, (Prefix, Vec<f32>)>,
+    batch_tokens: usize,
     reader: Arc<Reader>,
     openings: Lane<Opening, Arc<Prefix>>,
     steps: Lane<Writing, Generation>,
@@ -66,11 +77,20 @@ impl Writer {
                 .map(|Opening(tenant, prompt)| shared.prefix(*tenant, prompt, wanted))
                 .collect()
         })?;
+        let (episodes, reading) = (LaneSettings { name: "episodes", ..settings }, backbone.clone());
+        let extensions = Lane::start(episodes, move |batch: &[Extension], wanted| {
+            let batch =
+                batch.iter().map(|Extension(prefix, tokens)| Continuation { prefix, tokens });
+            let (prefixes, hidden) = reading.decoder().extend(&Vec::from_iter(batch), wanted)?;
+            Ok(prefixes.into_iter().zip(hidden.rows().map(Vec::from)).collect())
+        })?;
         let steps = Lane::start_stepping(settings, move |mut batch: Vec<Writing>, wanted| {
             Generation::step(backbone.decoder(), batch.iter_mut().map(|own| &mut own.0), wanted)?;
             Ok(batch.into_iter().map(Writing::report).collect())
         })?;
         Ok(Self {
+            extensions,
+            batch_tokens: settings.batch_tokens,
             reader,
             openings,
             steps,
@@ -97,6 +117,22 @@ impl Writer {
             Some(prefix) => Ok(prefix),
             None => self.openings.run_one(tenant, Opening(tenant, prompt.clone())).await,
         }
+    }
+
+    /// The prefix with the tokens after it, and the hidden state at the last of them.
+    pub(crate) async fn read(
+        &self,
+        tenant: TenantId,
+        prefix: Arc<Prefix>,
+        tokens: &[u32],
+    ) -> Result<(Arc<Prefix>, Vec<f32>)> {
+        let mut read = (prefix, Vec::new());
+        for tokens in tokens.chunks(self.batch_tokens) {
+            let (prefix, hidden) =
+                self.extensions.run_one(tenant, Extension(read.0, tokens.into())).await?;
+            read = (prefix.into(), hidden);
+        }
+        Ok(read)
     }
 
     /// Returns it once it has ended.

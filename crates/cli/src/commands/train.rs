@@ -29,6 +29,12 @@ pub(crate) struct Options {
     /// Also train low-rank updates of the action encoder's backbone
     #[arg(long)]
     low_rank: bool,
+    /// For an agent. The default is `gigpo`
+    #[arg(long, value_parser = ["grpo", "gigpo"])]
+    advantage: Option<String>,
+    /// For an agent: also train a low-rank update of the language model
+    #[arg(long)]
+    joint: bool,
     /// The share of live traffic for a canary. With 0 the gate starts none
     #[arg(long, value_name = "SHARE")]
     canary_share: Option<f64>,
@@ -44,7 +50,7 @@ pub(crate) async fn run(options: Options) -> Result<u8> {
     let (client, name) = (options.client.connect()?, options.environment);
     let mut settings = json!({
         "promote": options.promote, "objective": options.objective, "language": !options.no_language,
-        "low_rank": options.low_rank,
+        "low_rank": options.low_rank, "advantage": options.advantage, "joint": options.joint,
     });
     if let Some(share) = options.canary_share {
         settings["canary_share"] = share.into();
@@ -86,10 +92,11 @@ fn describe(job: &Job) -> String {
     let mut lines = vec![("Job", format!("{} {}", job.id, word(job.status)))];
     if let Some(report) = &job.report {
         let (training, gate) = (&report.training, &report.gate);
-        lines.push((
-            "Learned",
-            format!("{} labels and {} rewards", training.labels, training.rewards),
-        ));
+        let learned = match &report.episodes {
+            Some(played) => format!("{} episodes in {} groups", training.rewards, played.groups),
+            None => format!("{} labels and {} rewards", training.labels, training.rewards),
+        };
+        lines.push(("Learned", learned));
         lines.extend(gate.comparison.map(|held_out| {
             let [before, after] = [held_out.before, held_out.after].map(|share| 100.0 * share);
             (

@@ -70,5 +70,5 @@ pub(super) fn check(spec: &DefinitionSpec) -> Result<()> {
     if conditions == [None; 2] || conditions.contains(&Some(0)) {
         return refuse("retrain", "needs `after_feedback` or `every_seconds`, of at least 1");
     }
-    retrain.job.check("retrain.job.")
+    retrain.job.check("retrain.job.", spec.kind.unwrap_or_default())
 }

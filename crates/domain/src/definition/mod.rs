@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use spec::{ActionSpec, DefinitionSpec};
 use utoipa::ToSchema;
 
-use crate::{ActionId, AnyJson, Digest};
+use crate::{ActionId, AnyJson, Digest, Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +25,8 @@ pub enum Kind {
     Noul,
     /// One of the levels, which are the actions from lowest to highest.
     Score,
+    /// Episodes of many steps, each of which may bring its own actions.
+    Agent,
 }
 
 /// A checked definition, in which every action has its id.
@@ -57,11 +59,26 @@ impl Definition {
         actions.flat_map(|(position, action)| action.ids().map(move |id| (id, position))).collect()
     }
 
+    /// All beside an action itself that its text depends on.
+    pub fn asked(&self) -> (Kind, &str) {
+        (self.kind, &self.description)
+    }
+
     /// Names what is asked. The answers to one question say nothing of another, where a choice's
     /// actions keep their meaning under a new description.
     pub fn question(&self) -> Digest {
         let words = self.description.split_whitespace().filter(|_| self.kind != Kind::Choice);
         Digest::of(&(self.kind, Vec::from_iter(words)))
+    }
+
+    /// Refuses what is only for single decisions.
+    pub fn check_not_agent(&self) -> Result<()> {
+        if self.kind == Kind::Agent {
+            let detail = "An `agent` decides and learns in episodes. Start one at \
+                          `POST /v1/environments/{name}/episodes`.";
+            return Err(Error::invalid("type", detail));
+        }
+        Ok(())
     }
 
     /// The memory that it takes, for caches that are bounded in bytes.
@@ -88,6 +105,11 @@ pub struct Action {
 }
 
 impl Action {
+    /// Names all that the models read of it.
+    pub fn content(&self) -> Digest {
+        Digest::of(&(&self.name, &self.description, &self.parameters, &self.examples))
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = ActionId> {
         std::iter::once(self.id).chain(self.former_ids.iter().copied())
     }

@@ -33,7 +33,7 @@ pub struct DefinitionSpec {
     /// Lets `effort: auto` think when its confidence is below this.
     #[schema(minimum = 0, maximum = 1)]
     pub think_below: Option<f64>,
-    /// A `noul` environment may leave these out.
+    /// A `noul` or an `agent` may leave these out.
     #[serde(default)]
     pub actions: Vec<ActionSpec>,
 }
@@ -72,6 +72,11 @@ impl DefinitionSpec {
         }
         for action in &mut self.actions {
             action.description.take_if(|text| text.trim().is_empty());
+        }
+        if previous.is_some_and(|old| (old.kind == Kind::Agent) != (kind == Kind::Agent)) {
+            let detail =
+                "An environment cannot become an `agent`, or stop being one. Make a new one.";
+            return Err(Error::invalid("type", detail));
         }
         self.check()?;
         let previous = previous.map_or(&[][..], |previous| &previous.actions);
@@ -155,7 +160,9 @@ impl DefinitionSpec {
             }
         }
         learning::check(self)?;
-        if self.actions.is_empty() {
+        if self.kind == Some(Kind::Agent) {
+            self.check_agent()?;
+        } else if self.actions.is_empty() {
             return Err(Error::invalid("actions", "`actions` is empty. List at least one action."));
         }
         check_size("actions", self.actions.len(), limits::ACTIONS, "entries")?;
@@ -197,6 +204,21 @@ impl DefinitionSpec {
             }
         }
         Ok(())
+    }
+
+    fn check_agent(&self) -> Result<()> {
+        let given = [
+            ("exploration", self.exploration.is_some_and(|share| share > 0.0)),
+            ("target_precision", self.target_precision.is_some()),
+            ("default_reward", self.default_reward.is_some()),
+            ("think_below", self.think_below.is_some()),
+        ];
+        match given.iter().find(|(_, is_given)| *is_given) {
+            Some((field, _)) => {
+                Err(Error::invalid(*field, format!("An `agent` takes no `{field}`.")))
+            }
+            None => Ok(()),
+        }
     }
 }
 

@@ -156,7 +156,7 @@ impl LanguageModel {
     }
 
     /// A word counts for more where few of the actions have it.
-    fn word_rows(&self, actions: &[Action]) -> Result<Matrix> {
+    pub(crate) fn word_rows(&self, actions: &[Action]) -> Result<Matrix> {
         let texts = Vec::from_iter(actions.iter().map(|action| summary(action).to_lowercase()));
         let mut counts = HashMap::<_, f32>::new();
         for word in texts.iter().flat_map(|text| HashSet::<_>::from_iter(words(text))) {

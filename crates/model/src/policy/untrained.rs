@@ -75,7 +75,8 @@ impl Readout {
         for (end, weight) in ends.into_iter().zip(weights.ends) {
             end.inspect(|&at| bias[at] += weight);
         }
-        let texts = definition.actions.iter().map(|own| action_texts(definition, own).join(" "));
+        let texts =
+            definition.actions.iter().map(|own| action_texts(definition.asked(), own).join(" "));
         let (lexicon, prompt) = (Lexicon::new(texts), Arc::new(prompt));
         let has_catch_all = definition.actions.iter().any(|action| {
             words(&spoken(&action.name).to_lowercase()).any(|word| CATCH_ALL_WORDS.contains(&word))

@@ -7,11 +7,13 @@ use axum::body::{Body, Bytes};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, Request, Response};
 use dyad_domain::calls::{Call, CheckRegistry, GetBackbones, Score, Scoresheet, Service};
-use dyad_domain::{Dependency, Error, Result};
+use dyad_domain::{Dependency, Digest, Error, Result};
 use reqwest::Url;
+use serde::Serialize;
 use tower::ServiceExt;
 
 use super::identity::CALLER;
+use super::peer::Condition;
 use super::peers::Peers;
 use super::{PROOF_HEADER, ServiceSecret};
 use crate::telemetry::{REQUEST_ID_HEADER, current_request_id};
@@ -48,6 +50,18 @@ impl Client {
         let mut client = self.clone();
         if let Transport::Http(peers, favourite) = &mut client.transport {
             *favourite = peers.ranked(*favourite).first().map(|peer| peer.address);
+        }
+        client
+    }
+
+    /// The same, and it is the same replica for the same `key`, from every caller.
+    pub fn sticky(&self, key: &impl Serialize) -> Self {
+        let mut client = self.clone();
+        if let Transport::Http(peers, favourite) = &mut client.transport {
+            let ready =
+                peers.ranked(None).into_iter().filter(|peer| peer.condition() == Condition::Ready);
+            *favourite =
+                ready.map(|peer| peer.address).max_by_key(|at| Digest::of(&(at, key)).number());
         }
         client
     }

@@ -143,6 +143,21 @@ impl TenantTx {
         query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }
 
+    /// One for each group, because all of its episodes go the same way. Totals that are not between
+    /// 0 and 1 are scaled until they are.
+    pub async fn episode_outcomes(&mut self, canary: CanaryId) -> Result<Vec<CanaryOutcome>> {
+        let query = sqlx::query_as!(
+            CanaryOutcome,
+            r#"SELECT by_canary AS "by_canary!", true AS "differs!", (total - least(min(total) OVER (), 0))
+                   / (greatest(max(total) OVER (), 1) - least(min(total) OVER (), 0)) AS "reward!"
+               FROM (SELECT by_canary, avg(total_reward) AS total FROM episodes
+                   WHERE canary_id = $1 AND ended_at IS NOT NULL AND steps > 0
+                   GROUP BY by_canary, coalesce(group_name, id::text)) AS groups"#,
+            canary.0,
+        );
+        query.fetch_all(&mut *self.0).await.map_err(failed)
+    }
+
     /// One for each state, because all of a state's decisions go the same way.
     pub async fn canary_outcomes(&mut self, canary: CanaryId) -> Result<Vec<CanaryOutcome>> {
         let query = sqlx::query_as!(

@@ -16,13 +16,14 @@ use super::{TenantTx, failed, stored_digest};
 const ROWS_AT_ONCE: u64 = 10_000;
 
 /// Those with an `environment_id` that refers to an environment, each before those that it refers to.
-const OF_ENVIRONMENT: [&str; 12] = [
+const OF_ENVIRONMENT: [&str; 13] = [
     "job_queue",
     "upkeep",
     "encodings",
     "canaries",
     "promotions",
     "jobs",
+    "episodes",
     "observations",
     "traffic",
     "traffic_marks",

@@ -61,7 +61,8 @@ impl TenantTx {
             ObservationCounts,
             r#"SELECT count(*) FILTER (WHERE labelled) AS "labels!",
                    count(*) FILTER (WHERE NOT labelled AND origin IN ('live', 'log')
-                       AND coalesce(settles_at, updated_at) <= now()) AS "rewards!"
+                       AND coalesce(settles_at, updated_at) <= now())
+                   + (SELECT count(*) FROM episodes WHERE environment_id = $1 AND learnable AND updated_at > $2) AS "rewards!"
                FROM observations WHERE environment_id = $1
                    AND (updated_at > $2 OR NOT labelled AND settles_at > $2)"#,
             environment.0,
@@ -81,7 +82,9 @@ impl TenantTx {
                    WHERE environment_id = $1 AND labelled LIMIT 200000) AS labels) AS "labels!",
                (SELECT count(*) FROM (SELECT FROM observations
                    WHERE environment_id = $1 AND NOT labelled AND origin IN ('live', 'log')
-                       AND coalesce(settles_at, updated_at) <= now() LIMIT 200000) AS rewards) AS "rewards!""#,
+                       AND coalesce(settles_at, updated_at) <= now() LIMIT 200000) AS rewards)
+               + (SELECT count(*) FROM (SELECT FROM episodes
+                   WHERE environment_id = $1 AND learnable LIMIT 200000) AS played) AS "rewards!""#,
             environment.0,
         );
         query.fetch_one(&mut *self.0).await.map_err(failed)

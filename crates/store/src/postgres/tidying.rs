@@ -76,8 +76,11 @@ impl TenantTx {
     }
 
     /// Deletes some decisions that are past the retention and have no feedback, nor a default
-    /// reward to come. Answers whether more may be left.
+    /// reward to come, or some episodes. Answers whether more may be left.
     pub async fn trim_log(&mut self, days: u32) -> Result<bool> {
+        if self.trim_episodes(Utc::now() - TimeDelta::days(days.into())).await? {
+            return Ok(true);
+        }
         let query = sqlx::query!(
             r#"SELECT decisions.id, environments.id AS "environment?" FROM (
                    SELECT id, environment_id FROM decisions

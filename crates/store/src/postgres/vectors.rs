@@ -43,8 +43,7 @@ impl TenantTx {
         let mut columns: (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<Vec<u8>>) = Default::default();
         for (tenant, NewVectors { environment, state, vectors }) in states {
             for (block, vector) in &vectors.0 {
-                let halves = Vec::<f16>::from_f32_slice(&vector.0);
-                let bytes = halves.into_iter().flat_map(f16::to_le_bytes).collect();
+                let bytes = to_halves(&vector.0);
                 columns.extend([(
                     tenant,
                     environment.0,
@@ -85,10 +84,16 @@ impl TenantTx {
             &Vec::from_iter(states.iter().map(Digest::to_string)),
         );
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
-        let vectors = rows.into_iter().map(|row| {
-            let halves = row.vector.as_chunks().0.iter().copied().map(f16::from_le_bytes);
-            Ok((stored_digest(row.state_digest)?, halves.map(f16::to_f32).collect()))
-        });
-        vectors.collect()
+        rows.into_iter()
+            .map(|row| Ok((stored_digest(row.state_digest)?, from_halves(&row.vector))))
+            .collect()
     }
+}
+
+pub(super) fn to_halves(vector: &[f32]) -> Vec<u8> {
+    Vec::<f16>::from_f32_slice(vector).into_iter().flat_map(f16::to_le_bytes).collect()
+}
+
+pub(super) fn from_halves(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().map(|half| f16::from_le_bytes(*half).to_f32()).collect()
 }

@@ -100,7 +100,7 @@ pub(super) fn gather(
         let (taken, propensity, reward) = rows[index].draw?;
         let (predicted, _) = candidate.auto(index, &rows[index]);
         let [before, after] = answers.map(|Answer { action, .. }| Choice {
-            as_logged: action == taken,
+            as_logged: f64::from(action == taken),
             predicted_reward: candidate.expected_reward(predicted.probability(action)),
         });
         Some(Explored { reward, propensity, before, after })
@@ -124,6 +124,7 @@ pub(super) fn gather(
         }
     });
     Evidence {
+        of_episodes: false,
         skill: skill(candidate, rows),
         pairs: pairs.collect(),
         explored,

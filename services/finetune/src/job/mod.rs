@@ -1,6 +1,8 @@
 //! One attempt at a job. It changes nothing that decides until its last transaction, so it can be
 //! cut off anywhere and run again.
 
+mod agent;
+mod episodes;
 mod evidence;
 mod figures;
 mod incumbent;
@@ -14,7 +16,7 @@ use chrono::{DateTime, Utc};
 use dyad_domain::calls::{DefinitionKey, GetBackbones, GetUntrained};
 use dyad_domain::limits::{TRAINED_ACTIONS, check_size};
 use dyad_domain::report::{Report, Training};
-use dyad_domain::{AdapterId, Digest, Error, ErrorKind, Result, ServedBackbone, Stage};
+use dyad_domain::{AdapterId, Digest, Error, ErrorKind, Kind, Result, ServedBackbone, Stage};
 use dyad_store::{Lease, Origin, TenantTx};
 use incumbent::HeldOutAnswers;
 pub(crate) use load::locate;
@@ -91,6 +93,9 @@ impl Job<'_> {
     }
 
     async fn run(&self) -> Result<Ending> {
+        if self.scope.definition.kind == Kind::Agent {
+            return self.run_for_agent().await;
+        }
         let (mut rows, observed) = self.load().await?;
         let untrained = Asker::new(self.service, &self.scope, Vec::new()).await?;
         if !self.encode(&untrained, &mut rows).await? {
@@ -168,6 +173,7 @@ impl Job<'_> {
                 labels: figures::labels(definition, &candidate, rows, &before),
                 language_share: candidate.held_out.language_share,
                 precision: candidate.adapter.settings.calibration.precision.clone(),
+                episodes: None,
                 training: Training {
                     objective: candidate.objective,
                     labels: rows.len() - rewards,

@@ -7,23 +7,17 @@ use anyhow::Result;
 use dyad_domain::Objective;
 use dyad_learn::mean;
 use dyad_model::{ActionTokens, Pooling, minimise_watched, project};
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
 use tch::Tensor;
 
 use super::calibrate::{Weights, calibrate};
 use super::loss::{Criterion, RULED_OUT, SURE_REWARDS, Targets};
-use super::{Actions, Task};
+use super::{Actions, Task, front};
 use crate::row::{FOLDS, Row};
 
 /// The prior's standard deviations for a residual, tried in turn while they improve.
 const FREEDOMS: [f64; 5] = [9.0, 4.5, 2.0, 0.8, 0.3];
-/// The others, beside that. More for the projector helps new actions until it drowns their names.
+/// The projector's, beside that. More helps new actions until it drowns their names.
 const PROJECTOR_SHARE: f64 = 0.7;
-const QUERY_FREEDOM: f64 = 0.1;
-const UPDATE_FREEDOM: f64 = 0.02;
-const UPDATED_LAYERS: usize = 2;
-const RANK: i64 = 4;
 /// Settings are compared on as many folds as it takes to hold out this many rows.
 const CHOOSING_ROWS: usize = 1_500;
 /// The scores of this many rows and actions stay in the CPU's cache.
@@ -165,7 +159,7 @@ impl Block<'_> {
             (self.states.index_select(0, &chunk), targets, none)
         }));
         let shapes = self.shapes();
-        let size = shapes.iter().map(|[height, width]| height * width).sum();
+        let size = front::size(&shapes);
         let logits = |parameters: &Tensor| {
             self.task.monitor.check()?;
             let rows = self.touched_rows(&self.unpack(parameters, &shapes, recipe))?.tr();
@@ -194,32 +188,17 @@ impl Block<'_> {
         Ok((self.unpack(&parameters, &shapes, recipe), curves))
     }
 
-    /// Of the projector, the residuals, the pooling query, and the factors of the updates.
+    /// Of the projector, the residuals and the front.
     fn shapes(&self) -> Vec<[i64; 2]> {
         let (inner, outer) = (self.task.encoder.width() as i64, self.states.size()[1]);
-        let layers = if self.task.settings.low_rank { UPDATED_LAYERS } else { 0 };
-        let updates = [[inner, RANK], [RANK, 3 * inner]].repeat(layers);
-        [vec![[inner, outer], [self.actions.touched.len() as i64, outer], [1, inner]], updates]
-            .concat()
+        let own = vec![[inner, outer], [self.actions.touched.len() as i64, outer]];
+        [own, front::shapes(inner, self.task.settings.low_rank)].concat()
     }
 
     fn unpack(&self, parameters: &Tensor, shapes: &[[i64; 2]], recipe: Recipe) -> Head {
-        let sizes = Vec::from_iter(shapes.iter().map(|[height, width]| height * width));
-        let parts = parameters.split_with_sizes(sizes, 0);
-        let parts = Vec::from_iter(parts.iter().zip(shapes).map(|(part, shape)| part.view(*shape)));
-        // Were both factors to start at zero, neither would get a gradient.
-        let mut seeded = StdRng::seed_from_u64(0);
-        let low_rank = parts[3..].chunks(2).map(|factors| {
-            let start = (0..factors[0].numel()).map(|_| seeded.random_range(-0.1..0.1f32));
-            let start = self.task.place.values(start).view_as(&factors[0]);
-            [start + &factors[0] * UPDATE_FREEDOM, &factors[1] * UPDATE_FREEDOM]
-        });
+        let parts = front::split(parameters, shapes);
         Head {
-            pooling: Pooling {
-                query: &parts[2] * QUERY_FREEDOM,
-                mlp: None,
-                low_rank: low_rank.collect(),
-            },
+            pooling: front::pooling(self.task.place, &parts[2..], None),
             projector: &parts[0] * (PROJECTOR_SHARE * recipe.freedom),
             residuals: &parts[1] * recipe.freedom,
         }

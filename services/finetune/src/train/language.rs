@@ -56,7 +56,7 @@ pub(super) fn train(
     let untrained = start_bias.addmm(&hidden, &start.tr());
     let mut tuned = untrained.copy();
     if read.len() >= FEWEST_ROWS {
-        let (centre, basis) = principal_axes(place, &hidden);
+        let (centre, basis) = principal_axes(place, &hidden, COMPONENTS);
         let own = Vec::from_iter(read.iter().map(|&at| &task.rows[at]));
         let proven = sentence.record.proven();
         let counts = |row: &Row| row.signal.action().is_some_and(|at| proven[at]);
@@ -98,14 +98,14 @@ pub(super) fn train(
 
 /// The states' mean, and a matrix that takes a state less that mean to its leading components, with
 /// a length of about 1. They are found by random projection (Halko, Martinsson and Tropp, 2011).
-fn principal_axes(place: Place, hidden: &Tensor) -> (Tensor, Tensor) {
+pub(super) fn principal_axes(place: Place, hidden: &Tensor, most: i64) -> (Tensor, Tensor) {
     let (rows, width) = (hidden.size()[0], hidden.size()[1]);
     let (centre, spread) = (hidden.mean_dim(0, false, Kind::Float), hidden.std_dim(0, true, false));
     // A dimension that hardly varies is mostly rounding.
     let spread = (&spread + spread.mean(None) * 0.01 + 1e-6) * (width as f64).sqrt();
     let standard = (hidden - &centre) / &spread;
 
-    let components = COMPONENTS.min(rows).min(width);
+    let components = most.min(rows).min(width);
     let mut seeded = StdRng::seed_from_u64(0);
     let noise = Vec::from_iter((0..width * components).map(|_| seeded.random_range(-1.0..1f32)));
     let mut axes = place.values(noise).view([width, components]);

@@ -19,6 +19,11 @@ pub(super) enum Criterion {
     Clipped,
 }
 
+/// The paper's equation 5, for each decision.
+pub(super) fn clipped_surrogate(ratio: &Tensor, advantage: &Tensor) -> Tensor {
+    -(ratio * advantage).minimum(&(ratio.clamp(1.0 - CLIP, 1.0 + CLIP) * advantage))
+}
+
 /// What some rows say of a matrix of logits, whose columns are some of the actions.
 pub(super) struct Targets {
     pub(super) place: Place,
@@ -105,9 +110,7 @@ impl Targets {
                 self.likelihood(logits, ends.map(|end| self.place.number(end)))
             }
             Criterion::Clipped => self.total(logits, |probability| {
-                let ratio = probability / &self.propensity;
-                let clipped = ratio.clamp(1.0 - CLIP, 1.0 + CLIP);
-                -(ratio * &self.advantage).minimum(&(clipped * &self.advantage))
+                clipped_surrogate(&(probability / &self.propensity), &self.advantage)
             }),
         }
     }

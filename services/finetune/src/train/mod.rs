@@ -5,8 +5,10 @@
 //! the same way on every row.
 
 mod actions;
+pub(crate) mod agent;
 mod block;
 mod calibrate;
+mod front;
 mod language;
 mod loss;
 mod place;

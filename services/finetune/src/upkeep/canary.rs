@@ -38,7 +38,8 @@ impl Visit<'_> {
         while self.match_some(canary, [&incumbent, &candidate]).await? {}
 
         let mut tx = self.transaction().await?;
-        let (outcomes, now) = (tx.canary_outcomes(canary.id).await?, tx.now().await?);
+        let (mut outcomes, now) = (tx.canary_outcomes(canary.id).await?, tx.now().await?);
+        outcomes.extend(tx.episode_outcomes(canary.id).await?);
         let mut successor = None;
         if canaries.iter().any(|other| other.status == CanaryStatus::Waiting) {
             let all = tx.count_observations(self.environment, Default::default()).await?;

@@ -16,6 +16,7 @@ use dyad_domain::{
 };
 use dyad_store::{DecisionKeys, NewDecision, NewVectors};
 use futures::{StreamExt, TryStreamExt};
+pub(crate) use record::LOGGED_PROBABILITIES;
 pub(crate) use request::{Item, Question, Request, Writing};
 use target::Target;
 

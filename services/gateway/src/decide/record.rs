@@ -7,7 +7,7 @@ use dyad_store::NewDecision;
 
 use super::{Deciding, Draft, Fresh};
 
-const LOGGED_PROBABILITIES: usize = 10;
+pub(crate) const LOGGED_PROBABILITIES: usize = 10;
 /// For the review queue: what an abstention or a disagreement adds to the chance of a mistake.
 const SUSPICION: f64 = 0.5;
 

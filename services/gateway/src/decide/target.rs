@@ -49,6 +49,7 @@ impl Target {
     /// Applies the request's options. A replay needs none of them to hold any more.
     pub(super) fn narrow(&mut self, request: &Request) -> Result<()> {
         let definition = &self.indexed.definition;
+        definition.check_not_agent()?;
         if request.several && definition.kind != Kind::Choice {
             return Err(Error::invalid("several", "Only a `choice` can have several answers."));
         }

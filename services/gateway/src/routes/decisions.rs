@@ -177,7 +177,7 @@ with_options! {
     }
 }
 
-fn pin(version: Option<i32>, adapter: Option<String>) -> Result<Pin> {
+pub(super) fn pin(version: Option<i32>, adapter: Option<String>) -> Result<Pin> {
     let untrained = adapter.as_deref() == Some("none");
     let adapter = adapter.filter(|_| !untrained).map(|id| id.parse()).transpose();
     let adapter = adapter

@@ -145,6 +145,7 @@ pub(super) async fn import<R: Row>(
         return Ok(reply);
     }
     let (environment, definition) = gateway.catalogue.version(&mut tx, tenant, &name, None).await?;
+    definition.definition.check_not_agent()?;
     let rows = tokio::task::spawn_blocking(move || check(rows, definition));
     let rows = rows.await.map_err(Error::internal)??;
     tx.import(environment, &rows).await?;

@@ -1,5 +1,7 @@
 use dyad_domain::limits::{TRAINED_ACTIONS, check_size};
-use dyad_domain::{EnvironmentName, Error, ErrorKind, Job, JobId, JobSettings, JobStatus, Result};
+use dyad_domain::{
+    EnvironmentName, Error, ErrorKind, Job, JobId, JobSettings, JobStatus, Kind, Result,
+};
 use dyad_service::{Json, Path, Problem, Query};
 use dyad_store::{JobCause, TenantTx};
 use serde::Serialize;
@@ -17,7 +19,7 @@ pub(super) struct JobPage {
     next_cursor: Option<JobId>,
 }
 
-/// Train an adapter on all feedback, examples and logs
+/// Train an adapter on all feedback, examples and logs, or on episodes
 #[utoipa::path(
     post, path = "/v1/environments/{name}/jobs", tag = "jobs",
     params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
@@ -31,7 +33,8 @@ pub(super) async fn create_job(
     Json(settings): Json<JobSettings>,
 ) -> Result<axum::Json<Job>, Problem> {
     let (mut tx, environment) = gateway.open(tenant, &name).await?;
-    settings.check("")?;
+    let kind = gateway.catalogue.version(&mut tx, tenant, &name, None).await?.1.definition.kind;
+    settings.check("", kind)?;
     let once = key.once("job", &(&name, settings));
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(axum::Json(reply));
@@ -40,8 +43,15 @@ pub(super) async fn create_job(
     check_size("actions", actions, TRAINED_ACTIONS, "entries to train")?;
     let counts = tx.count_learnable(environment.id).await?;
     if counts.labels + counts.rewards == 0 {
-        let detail = "There is nothing to learn from yet. Send feedback, or import examples. \
-                      Under a `default_reward`, a reward counts once its wait is over.";
+        let detail = match kind {
+            Kind::Agent => {
+                "There is nothing to learn from yet. Play episodes that share a `group`, and end them."
+            }
+            _ => {
+                "There is nothing to learn from yet. Send feedback, or import examples. \
+                  Under a `default_reward`, a reward counts once its wait is over."
+            }
+        };
         return Err(Error::new(ErrorKind::Conflict, detail).into());
     }
     let id = tx.create_job(environment.id, settings, JobCause::Requested).await?;

@@ -8,6 +8,7 @@ mod browse;
 mod decisions;
 mod dialects;
 mod environments;
+mod episodes;
 mod feedback;
 mod files;
 mod imports;
@@ -64,6 +65,7 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .merge(system_one)
         .merge(openai)
         .merge(files::routes())
+        .merge(episodes::routes())
         .routes(routes!(tenants::create_tenant, tenants::list_tenants))
         .routes(routes!(tenants::get_tenant, tenants::delete_tenant))
         .routes(routes!(tenants::set_limits))

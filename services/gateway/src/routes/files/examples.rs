@@ -1,6 +1,6 @@
 use dyad_domain::calls::Expect;
 use dyad_domain::limits::IMPORT_ROWS;
-use dyad_domain::{Digest, EnvironmentName, Error};
+use dyad_domain::{Definition, Digest, EnvironmentName, Error};
 use dyad_files::{ExampleFile, ExampleOptions, Source, is_examples_request};
 use dyad_service::{Path, Problem};
 use dyad_store::{Imported, ImportedContent};
@@ -48,6 +48,7 @@ pub(super) async fn import_examples(
     let edit =
         Edit { tenant, name: &name, expect: Expect::Anything, may_create: options.add_actions };
     let edited = edit.apply(&gateway, move |current| {
+        current.map(Definition::check_not_agent).transpose()?;
         let mut file = ExampleFile::read(&upload.body().0, &source, &options, current, IMPORT_ROWS);
         file.problem.take().map_or(Ok(()), Err)?;
         Ok((file.extend(current)?, file))
