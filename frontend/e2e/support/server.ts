@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 
 const REPOSITORY = resolve(import.meta.dirname, "../../..");
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 export type Server = Awaited<ReturnType<typeof startServer>>;
 
@@ -19,7 +20,8 @@ export async function startServer() {
   const env = {
     DYAD_TOOLS: join(REPOSITORY, ".tools/runtime"),
     ...process.env,
-    DYAD_MODEL: "HuggingFaceTB/SmolLM2-135M-Instruct",
+    DYAD_MODEL: MODEL,
+    DYAD_BACKBONES: `world=${MODEL}+sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2`,
   };
   const child = spawn(binary, ["up", "--data-dir", data, "--listen", "127.0.0.1:0"], { env });
   const exited = once(child, "exit");

@@ -108,7 +108,7 @@ export function ActionDrawer({ action, onClose }: { action: DraftAction; onClose
             value={examples}
             onChange={setExamples}
           />
-          {kind === "choice" && (
+          {(kind === "choice" || kind === "agent") && (
             <Textarea
               label="Parameters"
               description="Only for an assistant's tool: its JSON Schema."

@@ -13,7 +13,7 @@ interface Props extends RowControls {
 /** Draws only the rows in view. */
 export function ActionTable({ actions, ...controls }: Props) {
   const { ticked, onTick } = controls;
-  const { changes } = useDraft();
+  const { changes, draft } = useDraft();
   const unsaved = useMemo(() => new Set(changes.map(({ key }) => key)), [changes]);
   const scroller = useRef<HTMLDivElement>(null);
   const rows = useVirtualizer({
@@ -27,7 +27,7 @@ export function ActionTable({ actions, ...controls }: Props) {
   if (actions.length === 0) {
     return (
       <Text c="dimmed" ta="center" p="xl">
-        No action matches.
+        {draft.actions.length > 0 ? "No action matches." : "There are no actions yet."}
       </Text>
     );
   }

@@ -19,6 +19,7 @@ const LEADS = {
   choice: "What Dyad chooses between. A clear description and a few examples help it most.",
   score: "The levels of the scale, lowest first. A clear description helps Dyad most.",
   noul: "The answers are always yes and no. Describe them to say where the line is.",
+  agent: "What the agent chooses between, at any step that brings no actions of its own.",
 };
 
 export default function ActionsPage() {

@@ -9,7 +9,9 @@ import { ActionSelect } from "../ui/ActionSelect";
 import { Bars } from "../ui/Bars";
 import { Failure } from "../ui/Failure";
 import { duration, NONE_FITS, number, percent } from "../ui/format";
+import { EFFORTS } from "./efforts";
 import { likeliest } from "./ranking";
+import { Arguments, Reasoning } from "./Writings";
 
 const LISTED = 5;
 
@@ -58,7 +60,7 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
         </Text>
         <Group gap={6} mt={6}>
           <Badge color="gray">{percent(decision.confidence)} confidence</Badge>
-          <Badge color="gray">{decision.effort === "fast" ? "Fast" : "Standard"} effort</Badge>
+          <Badge color="gray">{EFFORTS[decision.effort]} effort</Badge>
           {milliseconds != null && <Badge color="gray">{duration(milliseconds)}</Badge>}
           {decision.score != null && (
             <Badge color="gray">Score {number(decision.score)}, counted from 0</Badge>
@@ -74,6 +76,8 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
           guess.
         </Alert>
       )}
+      <Reasoning text={decision.reasoning} />
+      <Arguments of={decision} />
       <Bars label="Probabilities" bars={bars} />
       <Allowed scope="feedback">
         <Group gap="xs" wrap="nowrap">

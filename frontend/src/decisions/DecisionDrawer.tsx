@@ -1,7 +1,8 @@
-import { Drawer, Stack, Table } from "@mantine/core";
+import { Drawer, Stack } from "@mantine/core";
 import { Allowed } from "../access/Allowed";
 import type { Schemas } from "../api/client";
-import { modelName, moment, stateText } from "../ui/format";
+import { Details } from "../ui/Details";
+import { modelName, moment } from "../ui/format";
 import { Answer } from "./Answer";
 import { DeleteDecision } from "./DeleteDecision";
 import { SOURCES } from "./FilterBar";
@@ -28,7 +29,7 @@ export function DecisionDrawer({
             label={decision.feedback?.correct_action}
           />
           <Neighbours decision={decision.id} />
-          <Details decision={decision} />
+          <Details details={detailsOf(decision)} />
           <Allowed scope="write">
             <DeleteDecision id={decision.id} onDeleted={onClose} />
           </Allowed>
@@ -38,8 +39,8 @@ export function DecisionDrawer({
   );
 }
 
-function Details({ decision }: { decision: Decision }) {
-  const details = {
+function detailsOf(decision: Decision) {
+  return {
     When: moment(decision.created_at),
     Source: SOURCES[decision.source],
     "Decided by": `${modelName(decision.adapter)}, on version ${decision.version}`,
@@ -49,20 +50,4 @@ function Details({ decision }: { decision: Decision }) {
     Metadata: decision.metadata,
     Id: decision.id,
   };
-  return (
-    <Table layout="fixed" verticalSpacing={6}>
-      <Table.Tbody>
-        {Object.entries(details)
-          .filter(([, value]) => value != null)
-          .map(([label, value]) => (
-            <Table.Tr key={label}>
-              <Table.Th scope="row" w={120} fw={400} c="dimmed">
-                {label}
-              </Table.Th>
-              <Table.Td className="verbatim">{stateText(value)}</Table.Td>
-            </Table.Tr>
-          ))}
-      </Table.Tbody>
-    </Table>
-  );
 }

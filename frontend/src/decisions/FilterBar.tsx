@@ -22,7 +22,7 @@ const CHOICES: [field: keyof Filters, label: string, options: Record<string, str
     { "0.9": "Up to 90%", "0.7": "Up to 70%", "0.5": "Up to 50%" },
   ],
   ["source", "Source", SOURCES],
-  ["effort", "Effort", { fast: "Fast", standard: "Standard" }],
+  ["effort", "Effort", { fast: "Fast", standard: "Standard", think: "Think" }],
 ];
 const DAYS = [
   ["from", "From"],

@@ -4,6 +4,7 @@ import { DeleteEnvironment } from "../environments/DeleteEnvironment";
 import { OptionalNumber } from "../ui/OptionalNumber";
 import { Page } from "../ui/Page";
 import { Panel } from "../ui/Panel";
+import { BackbonePanel } from "./BackbonePanel";
 import { SETTING_LABELS, type Settings } from "./draft";
 import { useDraft } from "./DraftProvider";
 
@@ -11,11 +12,13 @@ const KINDS = {
   choice: "This environment chooses one of its actions.",
   score: "This environment places a text on a scale, whose levels are its actions.",
   noul: "This environment answers a question with yes or no.",
+  agent: "This environment is an agent, which works towards a goal in episodes of many steps.",
 };
 
 export default function SettingsPage() {
   const { draft, edit } = useDraft();
   const { settings } = draft;
+  const isAgent = settings.type === "agent";
   const set = (changed: Partial<Settings>) =>
     edit(() => ({ settings: { ...settings, ...changed } }));
   const setRetrain = (changed: Settings["retrain"]) => {
@@ -28,7 +31,7 @@ export default function SettingsPage() {
       lead="How this environment decides and learns. Each save makes a new version."
     >
       <Editable scope="write" gap="lg">
-        <Panel title="The decision" hint={KINDS[settings.type]}>
+        <Panel title={isAgent ? "The agent" : "The decision"} hint={KINDS[settings.type]}>
           <Textarea
             label={SETTING_LABELS.description}
             description="One sentence, as you would put it to a new colleague. Dyad reads it."
@@ -38,32 +41,17 @@ export default function SettingsPage() {
             onChange={(event) => set({ description: event.currentTarget.value })}
           />
         </Panel>
-        <Panel title="When Dyad is unsure" hint="To abstain is to say that a person should decide.">
-          {settings.type === "choice" && (
-            <Switch
-              label="Abstain when no action resembles the text"
-              checked={settings.abstain}
-              onChange={(event) => set({ abstain: event.currentTarget.checked })}
-            />
-          )}
-          <OptionalNumber
-            label={SETTING_LABELS.target_precision}
-            description="Once trained, abstain as often as it takes for this share of the answers to be right."
-            suffix="%"
-            unit={0.01}
-            max={99.9}
-            value={settings.target_precision}
-            onChange={(target_precision) => set({ target_precision })}
-          />
-        </Panel>
+        {!isAgent && <WhenUnsure settings={settings} set={set} />}
         <Panel
           title="Learning by itself"
           hint="Dyad can train without being asked, whenever there is something new to learn from."
         >
           <SimpleGrid cols={{ base: 1, md: 3 }}>
             <OptionalNumber
-              label="Train after new feedback"
-              description="How many new labels or rewards."
+              label={isAgent ? "Train after new episodes" : "Train after new feedback"}
+              description={
+                isAgent ? "How many that it can learn from." : "How many new labels or rewards."
+              }
               allowDecimal={false}
               value={settings.retrain?.after_feedback}
               onChange={(after_feedback) => setRetrain({ after_feedback })}
@@ -76,21 +64,62 @@ export default function SettingsPage() {
               value={settings.retrain?.every_seconds}
               onChange={(seconds) => setRetrain({ every_seconds: seconds && Math.round(seconds) })}
             />
-            <OptionalNumber
-              label={SETTING_LABELS.exploration}
-              description="Decisions that try an action at random."
-              suffix="%"
-              unit={0.01}
-              max={100}
-              value={settings.exploration}
-              onChange={(exploration) => set({ exploration: exploration ?? 0 })}
-            />
+            {!isAgent && (
+              <OptionalNumber
+                label={SETTING_LABELS.exploration}
+                description="Decisions that try an action at random."
+                suffix="%"
+                unit={0.01}
+                max={100}
+                value={settings.exploration}
+                onChange={(exploration) => set({ exploration: exploration ?? 0 })}
+              />
+            )}
           </SimpleGrid>
         </Panel>
+        <BackbonePanel value={settings.backbone} onChange={(backbone) => set({ backbone })} />
       </Editable>
       <Allowed scope="write">
         <DeleteEnvironment />
       </Allowed>
     </Page>
+  );
+}
+
+function WhenUnsure({
+  settings,
+  set,
+}: {
+  settings: Settings;
+  set: (changed: Partial<Settings>) => void;
+}) {
+  return (
+    <Panel title="When Dyad is unsure" hint="To abstain is to say that a person should decide.">
+      {settings.type === "choice" && (
+        <Switch
+          label="Abstain when no action resembles the text"
+          checked={settings.abstain}
+          onChange={(event) => set({ abstain: event.currentTarget.checked })}
+        />
+      )}
+      <OptionalNumber
+        label={SETTING_LABELS.target_precision}
+        description="Once trained, abstain as often as it takes for this share of the answers to be right."
+        suffix="%"
+        unit={0.01}
+        max={99.9}
+        value={settings.target_precision}
+        onChange={(target_precision) => set({ target_precision })}
+      />
+      <OptionalNumber
+        label={SETTING_LABELS.think_below}
+        description="At automatic effort, reason first and then decide again. Those decisions take seconds."
+        suffix="%"
+        unit={0.01}
+        max={100}
+        value={settings.think_below}
+        onChange={(think_below) => set({ think_below })}
+      />
+    </Panel>
   );
 }

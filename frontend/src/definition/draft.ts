@@ -19,6 +19,8 @@ export const SETTING_LABELS: Record<keyof Settings, string> = {
   retrain: "Automatic training",
   reward_range: "Reward range",
   default_reward: "Default reward",
+  backbone: "Backbone",
+  think_below: "Think below a confidence of",
 };
 export const SETTINGS = Object.keys(SETTING_LABELS) as (keyof Settings)[];
 

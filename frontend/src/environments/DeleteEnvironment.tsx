@@ -10,7 +10,7 @@ import { Panel } from "../ui/Panel";
 
 export function DeleteEnvironment() {
   const { base, discard } = useDraft();
-  const { name } = base;
+  const { name, type } = base;
   const navigate = useNavigate();
   const remove = async () => {
     await answer(api.DELETE("/v1/environments/{name}", within(name)));
@@ -23,7 +23,7 @@ export function DeleteEnvironment() {
   return (
     <Panel
       title="Delete this environment"
-      hint="Its actions, examples, decisions, feedback and models go with it."
+      hint={`Its actions, ${type === "agent" ? "episodes" : "examples, decisions, feedback"} and models go with it.`}
       tools={
         <Confirm
           label="Delete environment"

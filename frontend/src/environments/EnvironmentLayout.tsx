@@ -1,14 +1,15 @@
 import { Stack } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { Outlet, useParams } from "react-router";
+import { Navigate, Outlet, useMatch, useParams } from "react-router";
 import { hasStatus } from "../api/client";
 import { environmentQuery } from "../api/environments";
 import { DraftProvider } from "../definition/DraftProvider";
 import { SaveBar } from "../definition/SaveBar";
 import { NotFound } from "../shell/Fallbacks";
 import { Loaded } from "../ui/Loaded";
-import { CurrentEnvironment } from "./current";
+import { CurrentEnvironment, pathTo, useEnvironment } from "./current";
 import { EncodingProgress } from "./EncodingProgress";
+import { hasPage } from "./pages";
 
 export default function EnvironmentLayout() {
   const { name = "" } = useParams();
@@ -22,7 +23,7 @@ export default function EnvironmentLayout() {
           <CurrentEnvironment key={environment.id} value={environment}>
             <DraftProvider>
               <EncodingProgress />
-              <Outlet />
+              <PageOfItsKind />
               <SaveBar />
             </DraftProvider>
           </CurrentEnvironment>
@@ -30,4 +31,11 @@ export default function EnvironmentLayout() {
       </Loaded>
     </Stack>
   );
+}
+
+function PageOfItsKind() {
+  const { name, type } = useEnvironment();
+  const page = useMatch("/environments/:name/:page/*")?.params.page ?? "";
+  if (hasPage(type, page)) return <Outlet />;
+  return page ? <NotFound /> : <Navigate to={pathTo(name, "episodes")} replace />;
 }

@@ -90,7 +90,8 @@ function EnvironmentCard({ environment }: { environment: Schemas["EnvironmentSum
         </Badge>
       </Group>
       <Text c="dimmed" mt="xs">
-        {count(progress.total, "action")} · version {version}
+        {progress.total > 0 ? count(progress.total, "action") : "Actions come with each step"} ·
+        version {version}
       </Text>
     </Card>
   );

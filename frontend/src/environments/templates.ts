@@ -62,4 +62,10 @@ export const TEMPLATES: [Template, ...Template[]] = [
       }),
     },
   },
+  {
+    name: "agent",
+    title: "Train an agent",
+    summary: "Tasks of many steps, with a reward at the end.",
+    definition: { type: "agent", description: "Reach the goal, one step at a time." },
+  },
 ];

@@ -1,22 +1,28 @@
 import { Button, Card, Group, Stack, Textarea } from "@mantine/core";
 import { getHotkeyHandler } from "@mantine/hooks";
-import { useInfiniteQuery } from "@tanstack/react-query";
 import type { Schemas } from "../api/client";
-import { adaptersQuery } from "../api/learning";
 import { useEnvironment } from "../environments/current";
 import { Choice } from "../ui/Choice";
-import { modelName, moment } from "../ui/format";
+import { modelName } from "../ui/format";
+import { ArgumentsSwitch } from "./ArgumentsSwitch";
+import { useModels } from "./models";
 
 export interface Question {
   state: string;
   effort: Schemas["Effort"];
+  withArguments: boolean;
   /** An adapter's id, `none` for the untrained model, or empty for the one in use. */
   model: string;
   /** The same, but empty for no comparison. */
   rival: string;
 }
 
-const EFFORTS = { auto: "Automatic", fast: "Fast", standard: "Standard (slower)" };
+const EFFORTS = {
+  auto: "Automatic",
+  fast: "Fast",
+  standard: "Standard (slower)",
+  think: "Think (slowest)",
+};
 
 interface Props {
   question: Question;
@@ -26,12 +32,8 @@ interface Props {
 }
 
 export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
-  const { name, adapter } = useEnvironment();
-  const { data: adapters = [] } = useInfiniteQuery(adaptersQuery(name));
-  const trained = adapters.map(
-    ({ id, created_at }) => [id, `${modelName(id)}, ${moment(created_at)}`] as const,
-  );
-  const models = { none: modelName(null), ...Object.fromEntries(trained) };
+  const { adapter } = useEnvironment();
+  const models = useModels();
   const set = (changed: Partial<Question>) => onChange({ ...question, ...changed });
   const blank = !question.state.trim();
   const ask = () => {
@@ -60,7 +62,7 @@ export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
             value={question.effort}
             onChange={(effort) => set({ effort })}
           />
-          {adapters.length > 0 && (
+          {models && (
             <>
               <Choice
                 label="Model"
@@ -78,6 +80,10 @@ export function QuestionForm({ question, busy, onChange, onAsk }: Props) {
               />
             </>
           )}
+          <ArgumentsSwitch
+            checked={question.withArguments}
+            onChange={(withArguments) => set({ withArguments })}
+          />
           <Button
             ml="auto"
             px="xl"

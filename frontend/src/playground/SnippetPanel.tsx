@@ -1,26 +1,33 @@
 import { Anchor, Tabs } from "@mantine/core";
 import { Link } from "react-router";
-import { environmentUrl } from "../api/client";
-import { useEnvironment } from "../environments/current";
+import { useMay } from "../access/rules";
 import { CodeBlock } from "../ui/CodeBlock";
 import { Panel } from "../ui/Panel";
-import { snippets } from "./snippets";
 
-export function SnippetPanel({ body }: { body: Record<string, string> }) {
-  const url = location.origin + environmentUrl(useEnvironment().name, "decisions");
-  const languages = Object.entries(snippets(url, body));
+interface Props {
+  /** What the code does. */
+  lead: string;
+  /** The code in each language. */
+  snippets: Record<string, string>;
+}
+
+export function SnippetPanel({ lead, snippets }: Props) {
+  const languages = Object.entries(snippets);
+  const key = useMay("admin") ? (
+    <Anchor component={Link} to="/keys" inherit underline="always">
+      API key
+    </Anchor>
+  ) : (
+    "API key"
+  );
   const hint = (
     <>
-      The same request, for whoever connects your software. It needs an{" "}
-      <Anchor component={Link} to="/keys" inherit underline="always">
-        API key
-      </Anchor>
-      .
+      {lead} It needs an {key}.
     </>
   );
   return (
     <Panel title="Use it from code" hint={hint}>
-      <Tabs defaultValue="curl" keepMounted={false}>
+      <Tabs defaultValue={languages[0]?.[0]} keepMounted={false}>
         <Tabs.List mb="sm">
           {languages.map(([language]) => (
             <Tabs.Tab key={language} value={language}>

@@ -1,7 +1,17 @@
-/** JSON's string escapes mean the same in Python and TypeScript, so the body suits both. */
-export function snippets(url: string, body: Record<string, string>) {
-  const fields = Object.entries(body).map(([name, value]) => `"${name}": ${JSON.stringify(value)}`);
-  const json = `{${fields.join(", ")}}`;
+/** JSON's string escapes mean the same in Python and TypeScript, so only `true` differs. */
+export function snippets(url: string, body: Record<string, string | boolean>) {
+  const literal = (yes: string) => {
+    const fields = Object.entries(body).map(
+      ([name, value]) => `"${name}": ${value === true ? yes : JSON.stringify(value)}`,
+    );
+    return `{${fields.join(", ")}}`;
+  };
+  const json = literal("true");
+  const shown = [
+    ...(body.effort === "think" ? ["reasoning"] : []),
+    "action",
+    ...(body.arguments ? ["arguments"] : []),
+  ];
   return {
     curl: `curl ${shellWord(url)} \\
   -H "Authorization: Bearer $DYAD_API_KEY" \\
@@ -15,10 +25,11 @@ import requests
 response = requests.post(
     ${JSON.stringify(url)},
     headers={"Authorization": f"Bearer {os.environ['DYAD_API_KEY']}"},
-    json=${json},
+    json=${literal("True")},
 )
 response.raise_for_status()
-print(response.json()["action"])`,
+decision = response.json()
+${shown.map((field) => `print(decision.get("${field}"))`).join("\n")}`,
 
     TypeScript: `const response = await fetch(${JSON.stringify(url)}, {
   method: "POST",
@@ -29,7 +40,8 @@ print(response.json()["action"])`,
   body: JSON.stringify(${json}),
 });
 if (!response.ok) throw new Error(await response.text());
-console.log((await response.json()).action);`,
+const decision = await response.json();
+${shown.map((field) => `console.log(decision.${field});`).join("\n")}`,
   };
 }
 

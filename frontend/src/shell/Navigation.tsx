@@ -1,9 +1,11 @@
 import { Divider, NavLink, Stack, Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
 import {
   BookOpen,
   ChartLine,
   ClipboardList,
   FlaskConical,
+  Footprints,
   Gauge,
   GraduationCap,
   History,
@@ -19,9 +21,12 @@ import {
 } from "lucide-react";
 import { NavLink as RouterLink, useParams } from "react-router";
 import { useAccess } from "../access/rules";
+import { environmentQuery } from "../api/environments";
+import { hasPage } from "../environments/pages";
 
 const ENVIRONMENT_PAGES: [route: string, label: string, icon: LucideIcon][] = [
   ["", "Overview", ChartLine],
+  ["/episodes", "Episodes", Footprints],
   ["/actions", "Actions", Signpost],
   ["/examples", "Examples", Tags],
   ["/playground", "Playground", FlaskConical],
@@ -35,6 +40,9 @@ const ENVIRONMENT_PAGES: [route: string, label: string, icon: LucideIcon][] = [
 export function Navigation({ onNavigate }: { onNavigate: () => void }) {
   const { name } = useParams();
   const { barTo } = useAccess();
+  // The page fetches it.
+  const { data: environment } = useQuery({ ...environmentQuery(name ?? ""), enabled: false });
+  const pages = ENVIRONMENT_PAGES.filter(([route]) => hasPage(environment?.type, route.slice(1)));
   const home = `/environments/${name ?? ""}`;
   const link = (to: string, label: string, Icon: LucideIcon) =>
     !barTo(to) && (
@@ -60,7 +68,7 @@ export function Navigation({ onNavigate }: { onNavigate: () => void }) {
           <Text fw={600} px="sm" pb={6} truncate title={name}>
             {name}
           </Text>
-          {ENVIRONMENT_PAGES.map(([route, label, icon]) => link(home + route, label, icon))}
+          {pages.map(([route, label, icon]) => link(home + route, label, icon))}
         </>
       )}
       <Divider mt="auto" mb="xs" color="var(--line)" />

@@ -16,20 +16,20 @@ const STATUSES: Record<Schemas["CanaryStatus"], [label: string, colour: string]>
   stopped: ["Stopped", "gray"],
 };
 
-function findings({
-  judged = 0,
-  differing = 0,
-  canary_reward,
-  incumbent_reward,
-}: Schemas["Canary"]) {
+function findings(
+  { judged = 0, differing = 0, canary_reward, incumbent_reward }: Schemas["Canary"],
+  isAgent: boolean,
+) {
   if (judged === 0) return "No feedback so far.";
-  const seen = `Feedback on ${count(judged, "text")}; the models disagree on ${number(differing)}.`;
+  const seen = isAgent
+    ? `${count(judged, "result")}, each of a group or a single episode.`
+    : `Feedback on ${count(judged, "text")}; the models disagree on ${number(differing)}.`;
   if (canary_reward == null || incumbent_reward == null) return seen;
   return `${seen} On those it scores ${percent(canary_reward)} against ${percent(incumbent_reward)}.`;
 }
 
 export function Canaries({ canaries }: { canaries: Schemas["Canary"][] }) {
-  const { name } = useEnvironment();
+  const { name, type } = useEnvironment();
   if (canaries.length === 0) return null;
   const stop = canaries.some(({ status }) => status === "running") && (
     <Allowed scope="write">
@@ -57,7 +57,7 @@ export function Canaries({ canaries }: { canaries: Schemas["Canary"][] }) {
             </Text>
             <Badge color={STATUSES[canary.status][1]}>{STATUSES[canary.status][0]}</Badge>
           </Group>
-          <Text c="dimmed">{findings(canary)}</Text>
+          <Text c="dimmed">{findings(canary, type === "agent")}</Text>
         </div>
       ))}
     </Panel>

@@ -13,6 +13,7 @@ import { modelName, moment } from "../ui/format";
 import { LinkButton } from "../ui/LinkButton";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { AgentReport } from "./AgentReport";
 import { JobProgress } from "./JobProgress";
 import { Report } from "./Report";
 import { useRefreshOn } from "./useRefreshOn";
@@ -73,7 +74,11 @@ export default function JobPage() {
                 reads the rest and may do better still.
               </Alert>
             )}
-            {job.report && <Report report={job.report} />}
+            {job.report?.episodes ? (
+              <AgentReport report={job.report} episodes={job.report.episodes} />
+            ) : (
+              job.report && <Report report={job.report} />
+            )}
           </>
         )}
       </Loaded>

@@ -2,6 +2,7 @@ import { Progress, Text } from "@mantine/core";
 import { Allowed } from "../access/Allowed";
 import { refresh } from "../api/cache";
 import { answer, api, type Schemas } from "../api/client";
+import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
 import { number } from "../ui/format";
 import { Panel } from "../ui/Panel";
@@ -16,7 +17,14 @@ const STAGES: Record<Schemas["Stage"], string> = {
   publishing: "Saving the new model",
 };
 
+const AGENT_STAGES = {
+  ...STAGES,
+  loading: "Gathering the episodes",
+  encoding: "Reading the actions",
+};
+
 export function JobProgress({ job: { id, environment, progress } }: { job: Schemas["Job"] }) {
+  const isAgent = useEnvironment().type === "agent";
   const stages = Object.keys(STAGES);
   const stagesDone = progress
     ? stages.indexOf(progress.stage) + progress.done / Math.max(progress.total, 1)
@@ -38,7 +46,7 @@ export function JobProgress({ job: { id, environment, progress } }: { job: Schem
             act={cancel}
             done="Training is cancelled."
           >
-            No model is made, and your examples stay as they are.
+            No model is made, and your {isAgent ? "episodes" : "examples"} stay as they are.
           </Confirm>
         </Allowed>
       }
@@ -50,7 +58,9 @@ export function JobProgress({ job: { id, environment, progress } }: { job: Schem
         value={Math.max((100 * stagesDone) / stages.length, 3)}
       />
       <Text>
-        <span role="status">{progress ? STAGES[progress.stage] : "Waiting for its turn"}</span>
+        <span role="status">
+          {progress ? (isAgent ? AGENT_STAGES : STAGES)[progress.stage] : "Waiting for its turn"}
+        </span>
         {progress &&
           progress.total > 1 &&
           `: ${number(progress.done)} of ${number(progress.total)}`}

@@ -7,7 +7,8 @@ import { Panel } from "../ui/Panel";
 import { outcomeOf } from "./outcomes";
 
 export function JobTable({ jobs }: { jobs: Schemas["Job"][] }) {
-  const { adapter: inUse } = useEnvironment();
+  const { adapter: inUse, type } = useEnvironment();
+  const isAgent = type === "agent";
   return (
     <Panel title="Training runs">
       <Table>
@@ -16,10 +17,10 @@ export function JobTable({ jobs }: { jobs: Schemas["Job"][] }) {
             <Table.Th>Run</Table.Th>
             <Table.Th>Result</Table.Th>
             <Table.Th ta="right" visibleFrom="xs">
-              Examples
+              {isAgent ? "Episodes" : "Examples"}
             </Table.Th>
             <Table.Th ta="right" visibleFrom="xs">
-              Accuracy
+              {isAgent ? "Estimated reward" : "Accuracy"}
             </Table.Th>
           </Table.Tr>
         </Table.Thead>
@@ -41,10 +42,12 @@ export function JobTable({ jobs }: { jobs: Schemas["Job"][] }) {
                 </Group>
               </Table.Td>
               <Table.Td ta="right" visibleFrom="xs">
-                {number(job.report?.training.labels)}
+                {number(job.report?.training[isAgent ? "rewards" : "labels"])}
               </Table.Td>
               <Table.Td ta="right" visibleFrom="xs">
-                {percent(job.report?.labels?.accuracy)}
+                {isAgent
+                  ? number(job.report?.off_policy?.after.snips.value)
+                  : percent(job.report?.labels?.accuracy)}
               </Table.Td>
             </Table.Tr>
           ))}

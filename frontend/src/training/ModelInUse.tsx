@@ -14,7 +14,7 @@ export function ModelInUse({
 }: {
   learning: Schemas["Learning"];
 }) {
-  const { name } = useEnvironment();
+  const { name, type } = useEnvironment();
   const { data: adapter } = useQuery({
     queryKey: ["adapter", id],
     queryFn: id
@@ -29,7 +29,10 @@ export function ModelInUse({
           {modelName(id)}
         </Text>
         <Text c="dimmed">
-          {!id && "It goes by the actions’ names, descriptions and examples alone."}
+          {!id &&
+            (type === "agent"
+              ? "It has not learned from any episode."
+              : "It goes by the actions’ names, descriptions and examples alone.")}
           {adapter && `Trained on ${moment(adapter.created_at)}, from version ${adapter.version}.`}
           {target &&
             ` To meet your target accuracy, it answers about ${percent(target.coverage)} of texts.`}

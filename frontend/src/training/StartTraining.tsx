@@ -10,19 +10,29 @@ import { Failure } from "../ui/Failure";
 import { count } from "../ui/format";
 import { LinkButton } from "../ui/LinkButton";
 import { Panel } from "../ui/Panel";
+import { AgentOptions, type AgentSettings } from "./AgentOptions";
 
 export function StartTraining({
   learning: { labels, rewards },
 }: {
   learning: Schemas["Learning"];
 }) {
-  const { name } = useEnvironment();
+  const { name, type } = useEnvironment();
+  const isAgent = type === "agent";
   const navigate = useNavigate();
   const [promote, setPromote] = useState(true);
   const [language, setLanguage] = useState(true);
+  const [agent, setAgent] = useState<AgentSettings>({
+    advantage: "gigpo",
+    joint: false,
+    low_rank: false,
+  });
   const starting = useMutation({
     mutationFn: () => {
-      const body: Schemas["JobSettings"] = { language, promote: promote ? "auto" : "never" };
+      const body: Schemas["JobSettings"] = {
+        ...(isAgent ? agent : { language }),
+        promote: promote ? "auto" : "never",
+      };
       return answer(api.POST("/v1/environments/{name}/jobs", { ...within(name), body }));
     },
     onSuccess: (job) => navigate(job.id),
@@ -32,6 +42,18 @@ export function StartTraining({
     return (
       <Panel title="Train a new model">
         <WhyNot scope="write" />
+      </Panel>
+    );
+  }
+  if (isAgent && rewards === 0) {
+    return (
+      <Panel
+        title="Train a new model"
+        hint="There is nothing to learn from yet. Have your software play several live episodes with the same group, and end them."
+      >
+        <LinkButton mr="auto" to={pathTo(name, "playground")}>
+          Get the code in the playground
+        </LinkButton>
       </Panel>
     );
   }
@@ -51,7 +73,11 @@ export function StartTraining({
   return (
     <Panel
       title="Train a new model"
-      hint={`It will learn from ${material.filter(Boolean).join(" and ")}.`}
+      hint={
+        isAgent
+          ? `Dyad has ${count(rewards, "ended episode")} in groups. It will learn from those that the model in use played.`
+          : `It will learn from ${material.filter(Boolean).join(" and ")}.`
+      }
     >
       <Stack gap="sm">
         <Checkbox
@@ -60,12 +86,16 @@ export function StartTraining({
           checked={promote}
           onChange={(event) => setPromote(event.currentTarget.checked)}
         />
-        <Checkbox
-          label="Train the language model too"
-          description="This takes longer, and helps with hard cases."
-          checked={language}
-          onChange={(event) => setLanguage(event.currentTarget.checked)}
-        />
+        {isAgent ? (
+          <AgentOptions settings={agent} onChange={setAgent} />
+        ) : (
+          <Checkbox
+            label="Train the language model too"
+            description="This takes longer, and helps with hard cases."
+            checked={language}
+            onChange={(event) => setLanguage(event.currentTarget.checked)}
+          />
+        )}
       </Stack>
       <Failure title="Training did not start" error={starting.error} />
       <Group>

@@ -14,7 +14,7 @@ import { StartTraining } from "./StartTraining";
 import { useRefreshOn } from "./useRefreshOn";
 
 export default function TrainingPage() {
-  const { name } = useEnvironment();
+  const { name, type } = useEnvironment();
   const learning = useQuery({ ...learningQuery(name), refetchInterval: 15_000 });
   const jobs = useInfiniteQuery({
     ...jobsQuery(name),
@@ -25,7 +25,7 @@ export default function TrainingPage() {
   return (
     <Page
       title="Training"
-      lead="Training makes a new model from your examples, and tests it against the one in use."
+      lead={`Training makes a new model from your ${type === "agent" ? "episodes" : "examples"}, and tests it against the one in use.`}
     >
       <Loaded query={learning}>
         {(learning) => (
@@ -41,7 +41,7 @@ export default function TrainingPage() {
                   <JobTable jobs={jobs} />
                 ) : (
                   <Empty icon={GraduationCap} title="Not trained yet">
-                    Each run appears here, with a report on what the model gets right and wrong.
+                    Each run appears here, with a report on how well the model does.
                   </Empty>
                 )
               }
