@@ -1,9 +1,12 @@
 """The same checkpoints on `transformers`."""
 
+import json
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
 from transformers import AutoModel, AutoTokenizer
 
 from server import SENTENCE_MODEL
@@ -13,6 +16,8 @@ class SentenceEncoder:
     def __init__(self, model: str = SENTENCE_MODEL) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(model)
         self.model = AutoModel.from_pretrained(model, dtype=torch.float32)
+        pooling = json.loads(Path(hf_hub_download(model, "1_Pooling/config.json")).read_text())
+        self.first_token: bool = pooling["pooling_mode_cls_token"]
 
     def embed(self, texts: list[str]) -> torch.Tensor:
         batch = self.tokenizer(
@@ -20,7 +25,8 @@ class SentenceEncoder:
         )
         with torch.inference_mode():
             states = self.model(**batch).last_hidden_state
-        return torch.nn.functional.normalize((states * batch.attention_mask[..., None]).sum(1))
+        sums = (states * batch.attention_mask[..., None]).sum(1)
+        return torch.nn.functional.normalize(states[:, 0] if self.first_token else sums)
 
     def cosines(self, states: list[str], labels: list[str]) -> torch.Tensor:
         rows, columns = (

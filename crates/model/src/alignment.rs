@@ -8,7 +8,7 @@ use dyad_kernels::Matrix;
 use serde::{Deserialize, Serialize};
 
 use crate::weights_file::{self, WeightsFile};
-use crate::{ActionEncoder, Descriptions, Layout, Pooling};
+use crate::{ActionEncoder, Descriptions, Layout, Pooling, SentenceEncoder};
 
 const FORMAT: u32 = 1;
 const SHIPPED: &[u8] = include_bytes!("../../../alignment/default.safetensors");
@@ -95,10 +95,11 @@ impl Alignment {
     }
 
     /// Whether the pooled description is the action's sentence vector, and needs no pass of its own.
-    pub fn reuses_sentence_vector(&self) -> bool {
+    pub fn reuses_sentence_vector(&self, sentence: &SentenceEncoder) -> bool {
         let flat = self.pooling.query.values().iter().all(|value| *value == 0.0);
         let AlignmentSettings { encoder, descriptions, .. } = self.settings;
-        flat && self.pooling.mlp.is_none()
+        flat && sentence.is_plain_mean()
+            && self.pooling.mlp.is_none()
             && (encoder, descriptions) == (ActionEncoder::Sentence, Descriptions::Natural)
     }
 

@@ -242,7 +242,9 @@ impl Policies {
                 .await?;
         let alignment = backbone.alignment.as_ref().filter(|_| wording.layout == Layout::Keywords);
         let pooled = match alignment {
-            Some(alignment) if alignment.reuses_sentence_vector() => Some(starts.clone()),
+            Some(alignment) if alignment.reuses_sentence_vector(&backbone.sentence) => {
+                Some(starts.clone())
+            }
             Some(alignment) => {
                 let mut pooled = Matrix::zeros(0, alignment.projector.height());
                 for actions in definition.actions.chunks(CHUNK) {

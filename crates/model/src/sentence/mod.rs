@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use dyad_domain::Digest;
-use dyad_kernels::{add_scaled, normalise};
+use dyad_kernels::{add_scaled, dot, normalise};
 pub use passages::{Passages, clauses};
 pub use pooling::{ActionTokens, Pooling, project, to_matrix, to_tensor, to_values, unit_rows};
 use serde::Deserialize;
@@ -18,6 +18,11 @@ use crate::checkpoint::Checkpoint;
 use crate::networks::{Bert, Encoder, Pool};
 use crate::tokens::Tokenizer;
 use crate::{Runtime, SENTENCE_FILES};
+
+/// Weights and thresholds expect unrelated texts to have a cosine near 0. With some encoders it is
+/// above this, and those have the mean of some fixed texts taken from their vectors.
+const CROWDED_COSINE: f32 = 0.3;
+const UNRELATED_TEXTS: &str = include_str!("unrelated.txt");
 
 #[derive(Deserialize)]
 struct Settings {
@@ -39,7 +44,8 @@ pub struct SentenceEncoder {
     /// The most tokens of text that the encoder was trained to read at once.
     window: usize,
     pool: Pool,
-    /// Of its files.
+    centre: Option<Vec<f32>>,
+    /// Of its files, and of the texts that centre it.
     pub digest: Digest,
     folder: PathBuf,
     /// The same network on libtorch, on the CPU and on CUDA, loaded when an adapter first updates it.
@@ -66,7 +72,8 @@ impl SentenceEncoder {
             pooling.as_ref().is_none_or(|p| p.pooling_mode_cls_token != p.pooling_mode_mean_tokens),
             "only mean pooling and first-token pooling are supported"
         );
-        Ok(Self {
+        let encoder = Self {
+            centre: None,
             window: trained.unwrap_or(usize::MAX).min(encoder.context()) - 2,
             pool: match pooling {
                 Some(PoolingMode { pooling_mode_cls_token: true, .. }) => Pool::FirstToken,
@@ -78,7 +85,26 @@ impl SentenceEncoder {
             differentiable: Default::default(),
             encoder,
             tokenizer,
-        })
+        };
+        encoder.centred()
+    }
+
+    fn centred(self) -> Result<Self> {
+        let windows = UNRELATED_TEXTS.lines().map(|text| self.first_window(text, usize::MAX));
+        let windows = windows.collect::<Result<Vec<_>>>()?;
+        let mut mean = vec![0.0; self.width()];
+        for vector in self.embed(&Vec::from_iter(windows.iter().map(Vec::as_slice)))? {
+            add_scaled(&mut mean, &vector, (windows.len() as f32).recip());
+        }
+        if dot(&mean, &mean) < CROWDED_COSINE {
+            return Ok(self);
+        }
+        Ok(Self { centre: Some(mean), digest: Digest::of(&(self.digest, UNRELATED_TEXTS)), ..self })
+    }
+
+    /// Whether a text's vector is simply the direction of its tokens' mean.
+    pub fn is_plain_mean(&self) -> bool {
+        matches!(self.pool, Pool::Sum) && self.centre.is_none()
     }
 
     pub fn width(&self) -> usize {
@@ -123,6 +149,10 @@ impl SentenceEncoder {
     /// A unit vector for each window.
     pub fn embed(&self, windows: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
         let pooled = self.encoder.pooled(windows, self.pool)?;
-        Ok(pooled.rows().map(|row| self.blend([(row, 1.0)])).collect())
+        let vectors = pooled.rows().map(|row| match (self.blend([(row, 1.0)]), &self.centre) {
+            (unit, Some(centre)) => self.blend([(&unit[..], 1.0), (centre, -1.0)]),
+            (unit, None) => unit,
+        });
+        Ok(vectors.collect())
     }
 }
