@@ -53,8 +53,7 @@ impl Backbone {
 
     /// Follows the cue while arguments are written. It does not stay in the history.
     pub fn argument_cue(&self, action: &Action) -> Result<Vec<u32>> {
-        let tool =
-            format!("{}\nThe tool: {}\nThe call: ", action.name, Descriptions::Mcp.of(action));
+        let tool = format!("{}\nThe tool: {}\n", action.name, Descriptions::Mcp.of(action));
         Ok([self.language.after_space(&tool)?, self.language.call_opening(action)?].concat())
     }
 

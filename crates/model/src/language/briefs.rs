@@ -3,7 +3,6 @@
 use anyhow::Result;
 use dyad_domain::calls::Brief;
 use dyad_domain::{Action, Kind};
-use serde_json::json;
 
 use super::wording::{task, yes_no_question};
 use super::{LanguageModel, Prompt, lessons, one_line};
@@ -42,8 +41,9 @@ impl LanguageModel {
         }
     }
 
-    /// The action's fixed text, up to where its arguments begin.
+    /// The action's fixed text. The arguments then have a line to themselves: inside a larger object,
+    /// the model wants to close both at once, and runs on when it may not.
     pub(crate) fn call_opening(&self, action: &Action) -> Result<Vec<u32>> {
-        self.tokenizer.plain(&format!(r#"{{"name": {}, "arguments": "#, json!(action.name)))
+        self.tokenizer.plain(&format!("Arguments for {}, as JSON:\n", action.name))
     }
 }

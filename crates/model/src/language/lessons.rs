@@ -75,27 +75,34 @@ pub(super) const SCALES: Lesson = Lesson {
     ],
 };
 
-/// Short examples keep the reasoning short, and each ends in its answer.
+/// Each says what the text has before it looks at the question. Otherwise a small model answers
+/// first, or takes the question's words for the text's.
 pub(super) const REASONS: Lesson = Lesson {
-    system: "Think about each question in two or three short sentences, and end with the answer.",
-    lead: "",
+    system: "Say what each text is about, compare that with the question, and end with the answer.",
+    lead: "The text ",
     examples: &[
         [
-            "The ferry leaves at noon, weather permitting. It is foggy today.",
-            "Is it certain that the ferry leaves today?",
-            "The ferry leaves only if the weather allows. Fog could stop it. So the answer is No.",
+            "how long does the sauna stay open?",
+            "Is the message about a price?",
+            "asks about opening hours. It does not mention a price. So the answer is No.",
         ],
         [
             "No need to replace the kettle, just send the missing lid.",
             "What should be done?\nOptions:\n- dispatch part: Post a spare\n\
              - refund: Pay the money back\n- replace: Send a new product",
-            "The writer turns down a new kettle, and asks only for the lid. A lid is a spare. \
-             So the answer is dispatch part.",
+            "turns down a new kettle, and asks only for the lid. A lid is a spare. So the answer is \
+             dispatch part.",
         ],
         [
             MOVED_LESSON[0],
             MOVED_LESSON[1],
-            "The writer asks to move a lesson to another day. That is a change. So the answer is Yes.",
+            "asks to move a lesson to another day. That is a change. So the answer is Yes.",
+        ],
+        [
+            "The ferry leaves at noon, weather permitting. It is foggy today.",
+            "Is it certain that the ferry leaves today?",
+            "says that the ferry leaves only if the weather allows, and that there is fog. Fog could \
+             stop it. So the answer is No.",
         ],
     ],
 };
