@@ -80,7 +80,7 @@ services:
     environment:
       <<: [*common, *database]
       DYAD_SCORING_URL: http://scoring:8082
-      DYAD_SENTENCE_MODEL:
+      DYAD_JOINT_MODEL_MIB:
       HF_ENDPOINT:
       HF_TOKEN:
     depends_on:

@@ -14,6 +14,10 @@ CREATE TABLE episodes (
     goal text NOT NULL,
     metadata text,
     steps integer NOT NULL DEFAULT 0,
+    -- Sums over its steps, by which a job knows what it can take on.
+    choices integer NOT NULL DEFAULT 0,
+    bytes bigint NOT NULL DEFAULT 0,
+    tokens bigint NOT NULL DEFAULT 0,
     -- The digest of its steps so far.
     history text,
     reward double precision,

@@ -44,9 +44,17 @@ async fn an_environment_moves_to_another_backbone_without_a_gap() {
         api.get(&format!("/v1/decisions/{}/neighbours", moved["id"].as_str().unwrap())).await.ok();
     assert_eq!(neighbours["labelled"], 160);
 
+    let old = json!({"state": "Hi", "version": 1});
+    assert_eq!(api.decide("desks", old).await.ok()["adapter"], first["adapter"]);
+    api.post_to("staying", "copy", json!({"to": "copy"})).await;
+    api.define("copy", &desks_with(json!({"backbone": "world"}))).await;
+    assert!(api.accuracy("copy", &unseen(), "fast").await > 0.9);
+
     let back = api.define("desks", &desks_with(json!({"backbone": "default"}))).await;
     assert!(back.get("backbone").is_none());
     assert_eq!(api.decide("desks", german).await.ok()["adapter"], first["adapter"]);
+    api.train("desks", quick("always")).await;
+    api.decide("desks", json!({"state": "Hi", "version": 2})).await.refused(409, "another model");
 }
 
 #[test]

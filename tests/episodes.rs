@@ -61,7 +61,7 @@ async fn a_step_reads_only_what_is_new_and_an_idle_episode_can_go_on() {
 
 #[tokio::test]
 async fn steps_and_rewards_are_logged_once_and_mistakes_are_refused() {
-    let server = Server::start(&[]);
+    let server = Server::start(&["--joint-model-mib=100"]);
     let api = &server.api;
     let parameters = json!({"properties": {"metres": {"enum": [1, 2]}}, "required": ["metres"]});
     let definition = json!({"type": "agent", "reward_range": [-1, 5], "actions": [{"name": "walk", "parameters": parameters}, {"name": "rest"}]});
@@ -108,6 +108,12 @@ async fn steps_and_rewards_are_logged_once_and_mistakes_are_refused() {
     let lonely = api.await_job(&api.post_to("maze", "jobs", json!({})).await).await;
     assert!(lonely["error"].as_str().unwrap().contains("did better than others"), "{lonely}");
 
+    api.define("doors", &agent()).await;
+    api.play_groups("doors", 0..6).await;
+    let large = api.await_job(&api.post_to("doors", "jobs", json!({"joint": true})).await).await;
+    assert!(large["error"].as_str().unwrap().contains("--joint-model-mib"), "{large}");
+    api.send("DELETE", "/v1/environments/doors", "").await;
+
     api.define("support", &support()).await;
     api.decide("maze", json!({"state": "Hi"})).await.refused(422, "in episodes");
     api.put("maze", &support()).await.refused(422, "Make a new one");
@@ -144,7 +150,6 @@ async fn an_agent_learns_from_the_end_of_its_episodes_and_keeps_that_on_another_
     assert_eq!(wins(json!({})).await, [true; 2]);
     assert_ne!(wins(json!({"adapter": "none"})).await, [true; 2]);
 
-    api.play_groups("maze", 0..2).await;
     let (before, mut moved) = (api.first_chances("maze").await, agent());
     moved["backbone"] = json!("other");
     api.define("maze", &moved).await;

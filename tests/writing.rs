@@ -90,6 +90,9 @@ async fn reasoning_is_returned_streamed_logged_and_heeded() {
         json!({"state": "word ".repeat(6_500), "effort": "think", "reasoning_tokens": 2_049});
     api.decide("support", long).await.refused(422, "between 1 and 2048");
 
+    let batch = json!({"states": vec![STATE; 20], "effort": "think", "reasoning_tokens": 2_048, "deadline_ms": 3_000});
+    api.decide_batch("support", batch).await.ok();
+
     let mut definition = support();
     for (bound, effort, thinks) in [
         (None, "auto", false),
@@ -180,4 +183,24 @@ async fn a_long_generation_holds_up_nothing_and_ends_with_its_caller() {
     request["deadline_ms"] = json!(500);
     let late = api.post("/v1/decide", request).await.ok();
     assert!(late["arguments_error"].as_str().unwrap().contains("deadline"), "{late}");
+}
+
+#[tokio::test]
+async fn mcp_is_under_the_limits_of_the_api() {
+    let server = Server::start(&[]);
+    let tenant = json!({"name": "slow", "limits": {"requests_per_second": 2}});
+    let tenant = server.operator.post("/v1/tenants", tenant).await.ok();
+    let as_client = |api: &Client| {
+        api.with_header("accept", "application/json, text/event-stream")
+            .with_header("content-type", "application/json")
+    };
+    let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"});
+    let slow = as_client(&server.api.with_key(tenant["api_key"].as_str().unwrap()));
+    let replies = join_all((0..12).map(|_| slow.post("/mcp", ping.clone()))).await;
+    assert!([200, 429].iter().all(|status| replies.iter().any(|reply| reply.status == *status)));
+
+    let api = as_client(&server.api);
+    let nested = r#"{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"a": [{"\u0024serde_json::private::RawValue": "[]"}]}}"#;
+    api.send("POST", "/mcp", nested).await.refused(422, "RawValue");
+    api.send("POST", "/mcp", " ".repeat(3 << 20)).await.refused(413, "2 MiB");
 }

@@ -29,6 +29,8 @@ pub(crate) struct Options {
     #[command(flatten)]
     models: ModelOptions,
     #[command(flatten)]
+    training: dyad_finetune::TrainingOptions,
+    #[command(flatten)]
     oidc: dyad_gateway::OidcOptions,
 }
 
@@ -76,7 +78,8 @@ async fn start(
         blobs: blobs.clone(),
         scoring: scoring.clone(),
     };
-    let worker = dyad_finetune::start(finetune, options.models.backbone.runtime.device)?;
+    let worker =
+        dyad_finetune::start(finetune, options.models.backbone.runtime.device, options.training)?;
 
     let (database, operator_key) = (database.connect().await?, credentials.operator_key);
     let link = dyad_gateway::ensure_first_tenant(&database, &credentials.api_key).await?;

@@ -78,8 +78,8 @@ pub struct Turn {
 pub struct Thought {
     pub text: String,
     pub tokens: Vec<u32>,
-    /// If they were drawn: each token with its probability, and then any that ended the thought.
-    pub draws: Vec<(u32, f32)>,
+    /// If they were drawn: the same again, and then any that ended the thought.
+    pub draws: Vec<u32>,
 }
 
 impl Turn {

@@ -18,6 +18,7 @@ pub const WRITTEN_TOKENS: usize = 2_048;
 pub const EPISODE_STEPS: i32 = 1_000;
 /// That one step may choose from.
 pub const STEP_ACTIONS: usize = 1_000;
+pub const STEP_ACTION_BYTES: usize = 2 << 20;
 pub const METADATA_BYTES: usize = 16_000;
 /// States times listed actions, in one answer.
 pub const LISTED_PROBABILITIES: usize = 1_000_000;

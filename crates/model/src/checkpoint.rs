@@ -55,6 +55,11 @@ impl Checkpoint {
         Ok(checkpoint)
     }
 
+    /// Of its weights' files.
+    pub fn bytes(&self) -> usize {
+        self.files.iter().map(|file| file.len()).sum()
+    }
+
     fn add(&mut self, path: &Path) -> Result<()> {
         #[expect(unsafe_code, reason = "maps a file")]
         // SAFETY: model files are not rewritten while they load, and no mapping outlives loading.

@@ -18,7 +18,7 @@ pub use postgres::decisions::{DecisionKeys, KeyedDecision};
 pub use postgres::deletions::Deletion;
 pub use postgres::dump::Moment;
 pub use postgres::encodings::DueEncoding;
-pub use postgres::episodes::StoredEpisode;
+pub use postgres::episodes::{Capacity, StoredEpisode};
 pub use postgres::feedback::{Decided, Imported, ImportedContent, NewFeedback};
 pub use postgres::inspect::Inspector;
 pub use postgres::jobs::JobCause;

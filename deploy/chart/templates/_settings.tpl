@@ -29,7 +29,6 @@
 {{- end }}
 {{- if $component.models }}
 {{- $_ := set $plain "DYAD_DEVICE" (ternary "cuda" "cpu" $own.gpu) }}
-{{- $_ := set $plain "DYAD_SENTENCE_MODEL" $values.models.sentence }}
 {{- $wholeSecrets = append $wholeSecrets $values.models.tokenSecret }}
 {{- end }}
 {{- if eq .component "gateway" }}
@@ -38,6 +37,7 @@
 {{- $_ := set $plain "DYAD_MIGRATE" "false" }}
 {{- else if eq .component "scoring" }}
 {{- $_ := set $plain "DYAD_MODEL" $values.models.language }}
+{{- $_ := set $plain "DYAD_SENTENCE_MODEL" $values.models.sentence }}
 {{- $_ := set $plain "DYAD_ALIGNMENT" $values.models.alignment.file }}
 {{- $_ := set $plain "DYAD_BACKBONES" (join "," $values.models.backbones) }}
 {{- end -}}

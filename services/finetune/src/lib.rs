@@ -2,8 +2,8 @@
 //! so any number of them can run, and nothing calls them.
 
 mod asker;
-mod encoders;
 mod job;
+mod models;
 mod row;
 mod train;
 mod upkeep;
@@ -40,6 +40,8 @@ pub struct Options {
     #[arg(long, env = "DYAD_DEVICE", default_value = "auto")]
     device: Device,
     #[command(flatten)]
+    training: TrainingOptions,
+    #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
     cache: CacheOptions,
@@ -47,6 +49,13 @@ pub struct Options {
     blobs: BlobOptions,
     #[command(flatten)]
     secret: SecretOptions,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct TrainingOptions {
+    /// The largest language model that a job may train, in MiB of weights. It takes up to three times that
+    #[arg(long, env = "DYAD_JOINT_MODEL_MIB", default_value_t = 768)]
+    joint_model_mib: u32,
 }
 
 pub struct Dependencies {
@@ -61,7 +70,8 @@ struct Finetune {
     cache: Cache,
     blobs: Blobs,
     scoring: Client,
-    encoders: encoders::Encoders,
+    encoders: models::Encoders,
+    language_models: models::LanguageModels,
     place: Place,
     threads: ThreadPool,
     /// One fit uses every core, so jobs take turns at it.
@@ -78,7 +88,7 @@ pub async fn run(options: Options) -> Result<()> {
             scoring: needs(options.scoring.client(options.secret.secret()?).await),
             database: needs(options.database.connect().await?),
         };
-        let worker = start(dependencies, options.device)?;
+        let worker = start(dependencies, options.device, options.training)?;
         Ok((dyad_service::probes(), worker))
     };
     if let Some(worker) = host.start(starting).await? {
@@ -88,7 +98,11 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 /// Starts to take work.
-pub fn start(dependencies: Dependencies, device: Device) -> Result<Worker> {
+pub fn start(
+    dependencies: Dependencies,
+    device: Device,
+    options: TrainingOptions,
+) -> Result<Worker> {
     let Dependencies { database, cache, blobs, scoring } = dependencies;
     let place = Place(device.find()?);
     tracing::info!("training on {:?}", place.0);
@@ -97,8 +111,18 @@ pub fn start(dependencies: Dependencies, device: Device) -> Result<Worker> {
         .start_handler(|_| _ = rustix::process::nice(NICENESS))
         .build()?;
     let (encoders, cores) = (Default::default(), Arc::new(Semaphore::new(1)));
-    let service =
-        Arc::new(Finetune { database, cache, blobs, scoring, encoders, place, threads, cores });
+    let language_models = models::LanguageModels::new(options.joint_model_mib);
+    let service = Arc::new(Finetune {
+        database,
+        cache,
+        blobs,
+        scoring,
+        encoders,
+        language_models,
+        place,
+        threads,
+        cores,
+    });
     Ok(Worker::start(service))
 }
 

@@ -30,13 +30,22 @@ pub(crate) async fn pinned(registry: Arc<Registry>, call: GetPinned) -> Result<S
         check_own(&mut tx, pinned.environment, pin.adapter).await?;
         pinned.adapter = tx.adapter_files(pin.adapter).await?;
     }
-    if let Some(id) = pin.adapter {
+    if let Some(id) = pinned
+        .adapter
+        .first()
+        .map(|file| file.id)
+        .filter(|_| pin.adapter.is_some() || pin.version.is_some())
+    {
         let definition = tx.version(pinned.environment, pinned.version).await?.0.definition;
         drop(tx);
         let backbones = registry.scoring.call(&GetBackbones {}).await?;
         let features = backbones.find(definition.backbone.as_deref())?.features;
         if pinned.adapter.iter().all(|file| file.features != features) {
-            return Err(for_another_model(id).at("adapter"));
+            return Err(for_another_model(id).at(if pin.adapter.is_some() {
+                "adapter"
+            } else {
+                "version"
+            }));
         }
     }
     Ok(pinned)

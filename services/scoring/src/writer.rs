@@ -18,6 +18,9 @@ use crate::shares::Shares;
 
 /// A tenant's sequences may hold the keys and values of this many tokens, and all twice as many.
 const TENANT_TOKENS: usize = 8_192;
+/// A tenant with no more than this under way takes from a pool of its own kind, and so does not wait
+/// for the long generations of others.
+const MODEST_TOKENS: usize = 1_024;
 
 /// The tokens that a generation has written so far.
 pub(crate) type Progress = Arc<Mutex<Vec<u32>>>;
@@ -55,6 +58,7 @@ pub(crate) struct Writer {
     waiting: Room,
     shares: Shares,
     memory: Semaphore,
+    modest_memory: Semaphore,
 }
 
 /// The right to keep some tokens in memory.
@@ -97,6 +101,7 @@ impl Writer {
             waiting: Room::new(queue_tokens),
             shares: Shares::new(TENANT_TOKENS),
             memory: Semaphore::new(2 * TENANT_TOKENS),
+            modest_memory: Semaphore::new(TENANT_TOKENS / 2),
         })
     }
 
@@ -104,7 +109,9 @@ impl Writer {
     pub(crate) async fn desk(&self, tenant: TenantId, tokens: usize) -> Result<Desk<'_>> {
         let place = self.waiting.reserve(tenant, tokens)?;
         let share = self.shares.take(tenant, tokens).await?;
-        let memory = self.memory.acquire_many(share.num_permits() as u32).await;
+        let pool =
+            if place.ahead + tokens <= MODEST_TOKENS { &self.modest_memory } else { &self.memory };
+        let memory = pool.acquire_many(share.num_permits() as u32).await;
         Ok(Desk { _held: (place, share, memory.map_err(Error::internal)?) })
     }
 

@@ -105,6 +105,14 @@ pub struct Action {
 }
 
 impl Action {
+    /// Of its texts.
+    pub fn bytes(&self) -> usize {
+        let texts = [&self.name].into_iter().chain(&self.description).chain(&self.examples);
+        texts.map(String::len).sum::<usize>()
+            + self.parameters.as_ref().map_or(0, |schema| schema.as_str().len())
+            + size_of_val(&self.former_ids[..])
+    }
+
     /// Names all that the models read of it.
     pub fn content(&self) -> Digest {
         Digest::of(&(&self.name, &self.description, &self.parameters, &self.examples))

@@ -34,15 +34,12 @@ pub enum Ending {
     Failed(String),
 }
 
-/// A token, and the probability with which it was drawn.
-pub type Drawn = (u32, f32);
-
 pub struct Generation {
     prefix: Arc<Prefix>,
     /// What comes after the prefix, and has not been read.
     unread: Vec<u32>,
     written: Vec<u32>,
-    draws: Vec<Drawn>,
+    draws: Vec<u32>,
     budget: usize,
     rule: Rule,
     ending: Option<Ending>,
@@ -82,7 +79,7 @@ impl Generation {
     }
 
     /// Under [`Rule::Sampled`], each token that was written, and then any that ended it.
-    pub fn draws(&self) -> &[Drawn] {
+    pub fn draws(&self) -> &[u32] {
         &self.draws
     }
 
@@ -114,23 +111,24 @@ impl Generation {
             own.prefix = Arc::new(prefix);
             own.unread.drain(..own.next_tokens().len());
             if own.unread.is_empty() {
-                own.choose(logits);
+                own.choose(logits, decoder.logit_cap());
             }
         }
         Ok(())
     }
 
-    fn choose(&mut self, logits: &[f32]) {
+    fn choose(&mut self, logits: &[f32], cap: Option<f32>) {
         let until = |token: Option<u32>, stops: &[u32]| {
             token.filter(|token| !stops.contains(token)).ok_or(Ending::Complete)
         };
         let chosen = match &mut self.rule {
             Rule::Until(stops) => until(likeliest(logits, |_| true), stops),
             Rule::Sampled(stops, temperature) => {
-                let tempered = Vec::from_iter(logits.iter().map(|logit| logit / *temperature));
-                let (token, probability) =
-                    Distribution::new(&tempered, None).sample(&mut rand::rng());
-                self.draws.push((token as u32, probability as f32));
+                let capped = |logit: f32| cap.map_or(logit, |cap| cap * (logit / cap).tanh());
+                let tempered =
+                    Vec::from_iter(logits.iter().map(|&logit| capped(logit) / *temperature));
+                let (token, _) = Distribution::new(&tempered, None).sample(&mut rand::rng());
+                self.draws.push(token as u32);
                 until(Some(token as u32), stops)
             }
             Rule::Schema(constraint) => constraint.choose(logits),

@@ -69,14 +69,17 @@ pub trait Decoder: Send + Sync {
     fn extend(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)>;
 
     /// Each continuation joined to its prefix, and the logits of the token that would come next.
-    /// Gemma's cap on logits is left out, because it keeps their order.
     fn advance(&self, batch: &[Continuation], wanted: Wanted) -> Result<(Vec<Prefix>, Matrix)>;
 
     /// The hidden state of every token, sequence after sequence, after the last layer that has keys
     /// of its own. On libtorch, gradients reach the factors of an update.
     fn token_states(&self, batch: &[Continuation]) -> Result<Tensor>;
 
-    /// The logits after each of those states.
+    /// The bound that the model's logits are squashed into, with `tanh`. It keeps their order, so
+    /// [`Self::advance`] leaves it to those who draw from them.
+    fn logit_cap(&self) -> Option<f32>;
+
+    /// The logits after each of those states, with the cap.
     fn logits(&self, states: &Tensor) -> Result<Tensor>;
 
     /// The inputs and outputs of what an update changes: each layer's last projection. `None` if

@@ -143,13 +143,13 @@ impl TenantTx {
         query.execute(&mut *self.0).await.map(drop).map_err(failed)
     }
 
-    /// One for each group, because all of its episodes go the same way. Totals that are not between
-    /// 0 and 1 are scaled until they are.
+    /// One for each group, because all of its episodes go the same way. Totals have no fixed range,
+    /// so the worst is 0 and the best 1.
     pub async fn episode_outcomes(&mut self, canary: CanaryId) -> Result<Vec<CanaryOutcome>> {
         let query = sqlx::query_as!(
             CanaryOutcome,
-            r#"SELECT by_canary AS "by_canary!", true AS "differs!", (total - least(min(total) OVER (), 0))
-                   / (greatest(max(total) OVER (), 1) - least(min(total) OVER (), 0)) AS "reward!"
+            r#"SELECT by_canary AS "by_canary!", true AS "differs!", coalesce((total - min(total) OVER ())
+                   / nullif(max(total) OVER () - min(total) OVER (), 0), 0.5) AS "reward!"
                FROM (SELECT by_canary, avg(total_reward) AS total FROM episodes
                    WHERE canary_id = $1 AND ended_at IS NOT NULL AND steps > 0
                    GROUP BY by_canary, coalesce(group_name, id::text)) AS groups"#,

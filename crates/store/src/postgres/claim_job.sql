@@ -7,7 +7,7 @@ WITH claimed AS (
         WHERE environment_id = queued.environment_id AND follow_up = queued.follow_up
             AND lease_until > now()
     )
-    RETURNING job_id, attempt, expired_leases, follow_up
+    RETURNING job_id, attempt, expired_leases, follow_up, features
 ), others AS (
     UPDATE job_queue SET turn = now() WHERE job_id IN (
         SELECT job_id FROM job_queue
@@ -16,4 +16,4 @@ WITH claimed AS (
     )
 )
 UPDATE jobs SET status = 'running' FROM claimed WHERE id = job_id
-RETURNING environment_id, settings, replaces, attempt AS "attempt!", expired_leases AS "expired_leases!"
+RETURNING environment_id, settings, replaces, features, attempt AS "attempt!", expired_leases AS "expired_leases!"

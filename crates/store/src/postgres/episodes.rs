@@ -15,6 +15,16 @@ pub struct StoredEpisode {
     pub history: Option<Digest>,
 }
 
+/// The most of each that some episodes may have together.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub steps: i64,
+    /// Permitted actions, over all the steps.
+    pub choices: i64,
+    pub bytes: i64,
+    pub tokens: i64,
+}
+
 impl TenantTx {
     /// `canary` is the one that it is evidence for, and whether that plays it.
     pub async fn add_episode(
@@ -99,25 +109,29 @@ impl TenantTx {
         self.episodes(&Vec::from_iter(ids.into_iter().map(EpisodeId))).await
     }
 
-    /// The newest that the adapter played, up to a number of steps. Unless `learnable` alone are
-    /// wanted, those of other adapters follow.
+    /// The newest that the adapter played, as many as fit.
     pub async fn played_episodes(
         &mut self,
         environment: EnvironmentId,
         adapter: Option<AdapterId>,
-        learnable: bool,
-        steps: usize,
+        only_learnable: bool,
+        Capacity { steps, choices, bytes, tokens }: Capacity,
     ) -> Result<Vec<StoredEpisode>> {
         let query = sqlx::query_scalar!(
             "SELECT id FROM (
-                 SELECT id, sum(steps) OVER (ORDER BY adapter_id IS DISTINCT FROM $2, id DESC) AS so_far
-                 FROM episodes WHERE environment_id = $1 AND steps > 0
-                     AND (NOT $3 OR learnable AND adapter_id IS NOT DISTINCT FROM $2)
-             ) AS found WHERE so_far <= $4",
+                 SELECT id, sum(steps) OVER newer <= $4::bigint AND sum(choices) OVER newer <= $5::bigint
+                     AND sum(bytes) OVER newer <= $6::bigint AND sum(tokens) OVER newer <= $7::bigint AS fits
+                 FROM episodes WHERE environment_id = $1 AND adapter_id IS NOT DISTINCT FROM $2
+                     AND (learnable OR NOT $3) AND steps > 0 AND choices <= $5 AND bytes <= $6 AND tokens <= $7
+                 WINDOW newer AS (ORDER BY id DESC)
+             ) AS found WHERE fits",
             environment.0,
             adapter.map(|id| id.0),
-            learnable,
-            steps as i64,
+            only_learnable,
+            steps,
+            choices,
+            bytes,
+            tokens,
         );
         let ids = query.fetch_all(&mut *self.0).await.map_err(failed)?;
         self.episodes(&Vec::from_iter(ids.into_iter().map(EpisodeId))).await
@@ -172,7 +186,8 @@ impl TenantTx {
     /// Deletes some in which nothing has happened since then. Answers whether there were any.
     pub async fn trim_episodes(&mut self, since: DateTime<Utc>) -> Result<bool> {
         let query = sqlx::query!(
-            "DELETE FROM episodes WHERE id = ANY(ARRAY(
+            "WITH replayed AS (DELETE FROM replies WHERE created_at < $2 AND strpos(reply, '\":\"epi_') > 0)
+             DELETE FROM episodes WHERE id = ANY(ARRAY(
                  SELECT id FROM episodes WHERE id < $1 AND updated_at < $2 LIMIT $3))",
             dyad_domain::DecisionId::first_at(since).0,
             since,

@@ -7,7 +7,7 @@ use dyad_domain::{
     AdapterId, Backbones, Digest, EnvironmentId, JobId, JobProgress, JobSettings, Result, TenantId,
 };
 
-use super::{Database, TenantTx, failed, from_json, to_json};
+use super::{Database, TenantTx, failed, from_json, stored_digest, to_json};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Lease {
@@ -18,6 +18,8 @@ pub struct Lease {
     pub settings: JobSettings,
     pub follow_up: bool,
     pub replaces: Option<AdapterId>,
+    /// Of the backbone that a stand-in is for.
+    pub features: Option<Digest>,
     /// How many workers vanished while they had the job.
     pub expired_leases: i32,
 }
@@ -71,6 +73,7 @@ impl Database {
             settings: from_json(&row.settings)?,
             follow_up,
             replaces: row.replaces.map(AdapterId),
+            features: row.features.map(stored_digest).transpose()?,
             expired_leases: row.expired_leases,
         }))
     }

@@ -31,9 +31,11 @@ impl TenantTx {
         let NewStep { answer, stepped, permitted, after, latency_ms } = new;
         let texts = [to_json(&stepped.turn)?, to_json(permitted)?, to_json(answer)?];
         let vector = to_halves(&stepped.vector.0);
+        let bytes = 400 + vector.len() + texts.iter().map(String::len).sum::<usize>();
         let query = sqlx::query!(
             "WITH moved AS (
-                 UPDATE episodes SET steps = $2, history = $3, updated_at = now()
+                 UPDATE episodes SET steps = $2, history = $3, updated_at = now(),
+                     choices = choices + cardinality($7::real[]), bytes = bytes + $11, tokens = tokens + $12
                  WHERE id = $1 AND steps = $2 - 1 AND ended_at IS NULL RETURNING id
              )
              INSERT INTO episode_steps (episode_id, number, turn, permitted, answer, logits, chosen, vector, latency_ms)
@@ -48,9 +50,11 @@ impl TenantTx {
             stepped.chosen as i32,
             vector,
             latency_ms,
+            bytes as i64,
+            stepped.tokens as i64,
         );
         let added = query.execute(&mut *self.0).await.map_err(failed)?.rows_affected() > 0;
-        Ok(added.then(|| 400 + vector.len() + texts.iter().map(String::len).sum::<usize>()))
+        Ok(added.then_some(bytes))
     }
 
     /// The first `count`, in order.

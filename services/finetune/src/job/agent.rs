@@ -2,13 +2,11 @@
 
 use dyad_domain::calls::{Player, ReplayEpisode};
 use dyad_domain::report::{EpisodeFigures, Report, Training};
-use dyad_domain::{Advantage, Error, ErrorKind, Objective, Result, ServedBackbone};
+use dyad_domain::{Advantage, Error, ErrorKind, Objective, Result};
 use dyad_model::agent::AgentAdapter;
-use dyad_model::{Backbone, BackboneSource, Runtime};
 
 use super::episodes::compare;
 use super::{Ending, Job, Product};
-use crate::encoders::not_loaded;
 use crate::train::agent::{self, Candidate, Task};
 
 const NOTHING_TO_COMPARE: &str = "The served adapter has played no group of ended, live episodes, \
@@ -28,7 +26,10 @@ impl Job<'_> {
         let player =
             Player { tenant, backbone, adapter: files, description: String::new(), goal: None };
 
-        let mut log = self.load_episodes().await?;
+        let mut log = match self.lease.replaces {
+            Some(adapter) => self.load_choices_of(adapter).await?,
+            None => self.load_episodes().await?,
+        };
         let (loaded, actions) = (log.episodes.len(), self.describe(&player, &log).await?);
         let advantage = settings.advantage.unwrap_or(Advantage::Gigpo);
         let (episodes, groups, mean_reward) = if is_stand_in {
@@ -51,15 +52,25 @@ impl Job<'_> {
         }
         let steps = moves().count();
         let encoder = service.encoders.of(&self.backbone).await?;
-        let language =
-            if settings.joint && !is_stand_in { Some(self.language_model().await?) } else { None };
+        let mut language = None;
+        if settings.joint && !is_stand_in {
+            if !episodes
+                .iter()
+                .any(|own| own.fold != 0 && own.moves.iter().any(|own| own.advantage != 0.0))
+            {
+                let detail = "`joint` holds out a third of the groups, and needs more in which rewards differ.";
+                return Err(Error::invalid("joint", detail));
+            }
+            language = Some(service.language_models.load(&self.backbone, service.place).await?);
+        }
 
         let (place, monitor, served) = (service.place, self.monitor.clone(), self.incumbent);
         let learn = move || {
             let [start, words] = &actions[0].1;
             let untrained = || Ok(AgentAdapter::untrained(start.len(), words.len()));
             let incumbent = &file.map_or_else(untrained, |file| AgentAdapter::from_bytes(&file))?;
-            let (encoder, language, monitor) = (&*encoder, language.as_ref(), &*monitor);
+            let (encoder, language, monitor) =
+                (&*encoder, language.as_ref().map(|(own, _)| own), &*monitor);
             let task = Task {
                 episodes: &episodes,
                 actions: &actions,
@@ -70,7 +81,7 @@ impl Job<'_> {
                 place,
                 monitor,
             };
-            let Candidate { adapter, mut evidence, losses, joint_losses } =
+            let Candidate { answers, adapter, mut evidence, losses, joint_losses } =
                 if is_stand_in { agent::imitate(&task)? } else { agent::train(&task)? };
             evidence.canary_possible = settings.canary_share > 0.0;
             let (gate, off_policy) = evidence.judge();
@@ -99,22 +110,12 @@ impl Job<'_> {
                     joint_losses,
                 }),
             };
-            Ok(Product { adapter: adapter.to_bytes()?, held_out: Vec::new(), report })
+            Ok(Product {
+                adapter: adapter.to_bytes()?,
+                held_out: serde_json::to_vec(&answers)?,
+                report,
+            })
         };
         self.publish(service.compute(learn).await?, self.backbone.features, false).await
-    }
-
-    async fn language_model(&self) -> Result<Backbone> {
-        let ServedBackbone { name, model, sentence_model, .. } = self.backbone.clone();
-        let source = BackboneSource { name, model, sentence_model, alignment: "none".into() };
-        let loaded = source.load(Runtime::differentiable(self.service.place.0), Vec::new());
-        let backbone = loaded.await.map_err(not_loaded)?;
-        if backbone.decoder().update_shape().is_none() {
-            return Err(Error::invalid(
-                "joint",
-                "`joint` cannot train a model whose layers share their keys.",
-            ));
-        }
-        Ok(backbone)
     }
 }

@@ -4,19 +4,23 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use dyad_domain::calls::{DescribeActions, Player, ReplayEpisode};
-use dyad_domain::{Action, Advantage, Definition, Digest, Episode, Result, Stage};
+use dyad_domain::{
+    Action, AdapterId, Advantage, Definition, Digest, Episode, Error, Result, Stage,
+};
 use dyad_learn::advantages::{Trajectory, advantages};
 use dyad_model::summary;
-use dyad_store::PlayedStep;
+use dyad_store::{Capacity, PlayedStep, StoredEpisode, TenantTx};
 use indexmap::IndexMap;
 
 use super::Job;
-use crate::train::agent::{Described, FOLDS, Move, Played};
+use crate::asker::changed;
+use crate::train::agent::{Answers, Described, FOLDS, Move, Played};
 
-/// A job learns from the newest episodes, up to this many steps, permitted actions over all the
-/// steps, and different actions.
-const STEPS: usize = 20_000;
-const SLOTS: usize = 200_000;
+/// A job learns from the newest episodes that fit in this, and have so many different actions.
+const CAPACITY: Capacity =
+    Capacity { steps: 20_000, choices: 100_000, bytes: 256 << 20, tokens: i64::MAX };
+/// The language model reads them all twice, while other tenants' jobs wait.
+const JOINT_TOKENS: i64 = 100_000;
 const ACTIONS: usize = 10_000;
 const DESCRIBED_AT_ONCE: usize = 64;
 
@@ -31,7 +35,6 @@ pub(super) struct Log {
     pub(super) episodes: Vec<Logged>,
     /// By their content.
     actions: IndexMap<Digest, Action>,
-    slots: usize,
 }
 
 impl Log {
@@ -45,12 +48,12 @@ impl Log {
                 place
             });
             let permitted = Vec::from_iter(places);
-            self.slots += permitted.len();
             visits.push((Digest::of(&(&turn.observation, &permitted)), reward));
             moves.push(Move { state: vector, permitted, logits, chosen, advantage: 0.0 });
             turns.push(turn);
         }
         let played = Played {
+            id: episode.id,
             description: definition.description.clone(),
             goal: episode.goal.clone(),
             temperature: episode.temperature,
@@ -75,12 +78,12 @@ pub(super) fn compare(episodes: Vec<Logged>, kind: Advantage) -> (Vec<Played>, u
     groups.retain(|_, (members, _)| members.len() > 1);
     let totals =
         Vec::from_iter(groups.values().flat_map(|(_, own)| own.iter().map(Trajectory::total)));
-    let (worst, best) =
-        (totals.iter().copied().fold(0.0, f64::min), totals.iter().copied().fold(1.0, f64::max));
+    // Totals have no fixed range, so the worst is 0 and the best 1.
+    let worst = totals.iter().copied().fold(f64::MAX, f64::min);
+    let range = totals.iter().map(|total| total - worst).fold(f64::MIN_POSITIVE, f64::max);
     let (count, mut compared) = (groups.len(), Vec::new());
     for (index, (members, trajectories)) in groups.into_values().enumerate() {
-        let rewards =
-            Vec::from_iter(trajectories.iter().map(|own| (own.total() - worst) / (best - worst)));
+        let rewards = Vec::from_iter(trajectories.iter().map(|own| (own.total() - worst) / range));
         let usual = |own: f64| (rewards.iter().sum::<f64>() - own) / (rewards.len() - 1) as f64;
         for ((mut played, advantages), &reward) in
             members.into_iter().zip(advantages(&trajectories, kind)).zip(&rewards)
@@ -92,32 +95,51 @@ pub(super) fn compare(episodes: Vec<Logged>, kind: Advantage) -> (Vec<Played>, u
     (compared, count, dyad_learn::mean(totals).unwrap_or_default())
 }
 
+async fn load(tx: &mut TenantTx, found: Vec<StoredEpisode>) -> Result<Log> {
+    let (mut log, mut versions) = (Log::default(), HashMap::<_, Arc<Definition>>::new());
+    for StoredEpisode { episode, environment, .. } in found {
+        if log.actions.len() >= ACTIONS {
+            break;
+        }
+        let definition = match versions.get(&(environment, episode.version)) {
+            Some(definition) => definition.clone(),
+            None => tx.version(environment, episode.version).await?.0.definition,
+        };
+        versions.insert((environment, episode.version), definition.clone());
+        let steps = tx.played_steps(episode.id).await?;
+        // It may have been deleted since it was listed.
+        if !steps.is_empty() {
+            log.add(episode, &definition, steps);
+        }
+    }
+    Ok(log)
+}
+
 impl Job<'_> {
-    /// A stand-in takes any episodes: those of the adapter that it is for, if that has played.
+    /// Those that the served adapter played, and that can be learned from.
     pub(super) async fn load_episodes(&self) -> Result<Log> {
-        let (environment, adapter) =
-            (self.scope.environment, self.lease.replaces.or(self.incumbent));
+        let tokens = if self.lease.settings.joint { JOINT_TOKENS } else { CAPACITY.tokens };
+        let (mut tx, capacity) = (self.transaction().await?, Capacity { tokens, ..CAPACITY });
+        let found =
+            tx.played_episodes(self.scope.environment, self.incumbent, true, capacity).await?;
+        load(&mut tx, found).await
+    }
+
+    /// For a stand-in: those that the adapter played, and those that it was trained on, as it would
+    /// have played them.
+    pub(super) async fn load_choices_of(&self, adapter: AdapterId) -> Result<Log> {
+        let original = self.transaction().await?.adapter(adapter).await?;
+        let file = original.ok_or_else(|| changed("The adapter"))?.held_out;
+        let file = self.service.blobs.get(self.lease.tenant, file).await?;
+        let mut answers: Answers = serde_json::from_slice(&file).map_err(Error::internal)?;
         let mut tx = self.transaction().await?;
         let mut found =
-            tx.played_episodes(environment, adapter, self.lineage.is_none(), STEPS).await?;
-        if found.iter().any(|own| own.episode.adapter == adapter) {
-            found.retain(|own| own.episode.adapter == adapter);
-        }
-        let (mut log, mut versions) = (Log::default(), HashMap::<_, Arc<Definition>>::new());
-        for episode in found.into_iter().map(|own| own.episode) {
-            if log.slots >= SLOTS || log.actions.len() >= ACTIONS {
-                break;
-            }
-            let definition = match versions.get(&episode.version) {
-                Some(definition) => definition.clone(),
-                None => tx.version(environment, episode.version).await?.0.definition,
-            };
-            versions.insert(episode.version, definition.clone());
-            let steps = tx.played_steps(episode.id).await?;
-            // It may have been deleted since it was listed.
-            if !steps.is_empty() {
-                log.add(episode, &definition, steps);
-            }
+            tx.played_episodes(self.scope.environment, Some(adapter), false, CAPACITY).await?;
+        found.extend(tx.episodes(&Vec::from_iter(answers.keys().copied())).await?);
+        let mut log = load(&mut tx, found).await?;
+        for Logged { played, .. } in &mut log.episodes {
+            let own = answers.remove(&played.id).unwrap_or_default();
+            played.moves.iter_mut().zip(own).for_each(|(step, logits)| step.logits = logits.0);
         }
         Ok(log)
     }

@@ -16,7 +16,9 @@ use chrono::{DateTime, Utc};
 use dyad_domain::calls::{DefinitionKey, GetBackbones, GetUntrained};
 use dyad_domain::limits::{TRAINED_ACTIONS, check_size};
 use dyad_domain::report::{Report, Training};
-use dyad_domain::{AdapterId, Digest, Error, ErrorKind, Kind, Result, ServedBackbone, Stage};
+use dyad_domain::{
+    AdapterId, DEFAULT_BACKBONE, Digest, Error, ErrorKind, Kind, Result, ServedBackbone, Stage,
+};
 use dyad_store::{Lease, Origin, TenantTx};
 use incumbent::HeldOutAnswers;
 pub(crate) use load::locate;
@@ -74,13 +76,20 @@ pub(crate) async fn run(
         None => (environment.version, tx.now().await?),
     };
     let mut definition = tx.version(environment.id, version).await?.0.definition;
-    let latest = tx.version(environment.id, environment.version).await?.0.definition;
     drop(tx);
-    if definition.backbone != latest.backbone {
-        Arc::make_mut(&mut definition).backbone = latest.backbone.clone();
-    }
     let backbones = service.scoring.call(&GetBackbones {}).await?;
-    let backbone = backbones.find(definition.backbone.as_deref())?.clone();
+    let backbone = match lease.features {
+        Some(wanted) => backbones
+            .0
+            .iter()
+            .find(|own| own.features == wanted)
+            .ok_or_else(|| changed("The model"))?,
+        None => backbones.find(definition.backbone.as_deref())?,
+    };
+    if definition.backbone.as_deref().unwrap_or(DEFAULT_BACKBONE) != backbone.name {
+        Arc::make_mut(&mut definition).backbone = Some(backbone.name.clone());
+    }
+    let backbone = backbone.clone();
     let key = DefinitionKey { tenant: lease.tenant, digest: Digest::of(&definition) };
     let scope = Scope { environment: environment.id, key, definition };
     let (incumbent, lineage) = (environment.adapter, replaced.map(|adapter| adapter.lineage));

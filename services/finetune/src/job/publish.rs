@@ -47,7 +47,12 @@ impl Job<'_> {
         };
         let mut tx = self.transaction().await?;
         let overtaken = tx.lock_adapter(environment).await? != self.incumbent;
-        if overtaken && purpose == Use::Promote && settings.promote == Promote::Auto {
+        let latest = tx.environment_by_id(environment).await?.version;
+        let moved = purpose != Use::Keep
+            && latest != self.version
+            && tx.version(environment, latest).await?.0.definition.backbone
+                != self.scope.definition.backbone;
+        if moved || overtaken && purpose == Use::Promote && settings.promote == Promote::Auto {
             return Ok(Ending::Unfinished);
         }
         if !tx.finish_job(lease, Ok(&product.report)).await? {

@@ -75,7 +75,7 @@ impl Credentials {
     }
 
     /// `None` for the operator.
-    pub(crate) async fn identify(&self, request: &Parts) -> Result<Option<Member>> {
+    pub(super) async fn identify(&self, request: &Parts) -> Result<Option<Member>> {
         let header = request.headers.get(AUTHORIZATION);
         let bearer = header
             .and_then(|value| value.to_str().ok()?.split_once(' '))

@@ -13,7 +13,10 @@ use super::{Deciding, Draft};
 /// Reasoning is about this many of the likeliest actions: all levels of a listed scale.
 pub(super) const OPTIONS: usize = 26;
 const CHOICES: usize = 10;
-const WRITINGS_AT_ONCE: usize = 16;
+/// Scoring runs about so many of a tenant's tokens at once, and refuses a few times as many.
+const TOKENS_AT_ONCE: usize = 8_192;
+const PROMPT_TOKENS: usize = 300;
+const SHORT_TOKEN_BYTES: usize = 3;
 const STREAM_POLL: Duration = Duration::from_millis(50);
 /// Of what is left before the deadline. The rest is for reading the reasoning.
 const THINKING_SHARE: f32 = 0.8;
@@ -24,7 +27,11 @@ impl Deciding<'_> {
         let writing = self.request.writing;
         let wanting = drafts.iter_mut().filter(|draft| writing.arguments || self.thinks(draft));
         let tasks = Vec::from_iter(wanting.map(|draft| self.write_one(draft)));
-        let tasks = futures::stream::iter(tasks).buffer_unordered(WRITINGS_AT_ONCE);
+        let longest = self.texts.iter().map(|state| state.text.len()).max().unwrap_or(0);
+        let budget =
+            writing.reasoning_budget() + usize::from(writing.arguments) * writing.argument_budget();
+        let each = PROMPT_TOKENS + longest / SHORT_TOKEN_BYTES + budget;
+        let tasks = futures::stream::iter(tasks).buffer_unordered(TOKENS_AT_ONCE.div_ceil(each));
         Ok(tasks.try_collect::<Vec<_>>().await?.iter().sum())
     }
 

@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::{Request, State};
+use axum::extract::{FromRequest, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
-use dyad_domain::limits::BODY_BYTES;
-use dyad_domain::{Error, Result};
-use dyad_service::{Problem, ProblemDocument};
+use dyad_domain::{AnyJson, Error, Result};
+use dyad_service::{Json, Problem, ProblemDocument};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -28,37 +27,37 @@ use tools::ApiCall;
 use tower::ServiceExt;
 
 use crate::Gateway;
-use crate::auth::{forbidden, unauthenticated};
+use crate::auth::{ANY, Within, unauthenticated};
 
+/// A message becomes a tree in memory, many times its size.
+const MESSAGE_BYTES: usize = 2 << 20;
+
+/// It must be put under [`crate::admission::attend`].
 pub(crate) fn router(gateway: Arc<Gateway>, api: Router) -> Router {
     // Every request needs a key in a header, which a page that rebinds its name does not have.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .with_max_request_body_bytes(BODY_BYTES);
+        .with_json_response(true);
     let server = move || Ok(Server(api.clone()));
     let service =
         StreamableHttpService::new(server, Arc::new(NeverSessionManager::default()), config);
-    Router::new()
-        .route_service("/mcp", service)
-        .route_layer(from_fn_with_state(gateway, authenticate))
+    Router::new().route_service("/mcp", service).route_layer(from_fn_with_state(gateway, admit))
 }
 
-async fn authenticate(
-    State(gateway): State<Arc<Gateway>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
+async fn admit(_: Within<ANY>, request: Request, next: Next) -> Result<Response, Problem> {
     let (parts, body) = request.into_parts();
     if !parts.headers.contains_key(AUTHORIZATION) {
-        return Err(
-            unauthenticated("Send your key in the header `Authorization: Bearer <key>`.").into()
-        );
+        return Err(unauthenticated(
+            "MCP takes a key in the header `Authorization`, and no session.",
+        )
+        .into());
     }
-    let member = gateway.credentials.identify(&parts).await?;
-    member.ok_or_else(|| forbidden("MCP takes a tenant's API key, not the operator key."))?;
-    Ok(next.run(Request::from_parts(parts, body)).await)
+    let message =
+        Json::<AnyJson, MESSAGE_BYTES>::from_request(Request::from_parts(parts.clone(), body), &());
+    // rmcp would obey the key with which `serde_json` lifts its limit on nesting, and this refuses it.
+    let message = String::from(message.await?.0.as_str());
+    Ok(next.run(Request::from_parts(parts, message.into())).await)
 }
 
 struct Server(Router);

@@ -208,7 +208,7 @@ pub(super) struct Decisions {
     post, path = "/v1/environments/{name}/decisions", tag = "decisions",
     params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     request_body = DecisionRequest,
-    responses((status = OK, content((Decision = "application/json"), ("text/event-stream")))),
+    responses((status = OK, content((Decision = "application/json"), (String = "text/event-stream")))),
 )]
 pub(super) async fn decide(
     gateway: Shared,
@@ -229,7 +229,7 @@ pub(super) async fn decide(
     post, path = "/v1/decide", tag = "decisions",
     params(("Idempotency-Key" = Option<String>, Header)),
     request_body = DecisionRequest,
-    responses((status = OK, content((Decision = "application/json"), ("text/event-stream")))),
+    responses((status = OK, content((Decision = "application/json"), (String = "text/event-stream")))),
 )]
 pub(super) async fn decide_inline(
     gateway: Shared,

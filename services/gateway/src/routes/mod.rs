@@ -128,11 +128,11 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
 
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
     admission::export_metrics();
-    let api = Router::from(api())
-        .layer(from_fn_with_state(gateway.clone(), admission::attend))
-        .with_state(gateway.clone());
+    let attended =
+        |routes: Router| routes.layer(from_fn_with_state(gateway.clone(), admission::attend));
+    let api = attended(Router::from(api()).with_state(gateway.clone()));
     api.clone()
-        .merge(mcp::router(gateway, api))
+        .merge(attended(mcp::router(gateway.clone(), api)))
         .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
         .layer(map_request(admission::drained))
 }

@@ -121,6 +121,7 @@ pub(super) async fn states(
 
     let (mut prefix, mut unread) = scoring.open(&call.player, agent).await?;
     let (room, mut read) = (engine.backbone.decoder().context() - prefix.tokens - unread.len(), 0);
+    let _desk = engine.writer.desk(tenant, transcript.tokens.len()).await?;
     let mut states = Vec::new();
     // Another model may have a shorter context than the one that played.
     for (marks, observation) in

@@ -32,6 +32,8 @@ fn tokenise(
     block: Digest,
 ) -> anyhow::Result<Input> {
     let (goal, thinks) = (call.player.goal.as_deref(), call.reasoning.is_some());
+    // It takes a while to make, and this may be its first use.
+    thinks.then(|| backbone.vocabulary()).transpose()?;
     let turns = call.history.as_deref().filter(|_| !is_held).unwrap_or_default();
     let mut tokens = backbone.transcribe(goal, turns, block)?.tokens;
     tokens.extend(backbone.observed(
@@ -63,8 +65,12 @@ pub(crate) async fn take_step(scoring: &Scoring, call: TakeStep) -> Result<Optio
     let agent = scoring.agent(tenant, &call.player.adapter).await?;
     let (shared, is_held, block) = ((backbone.clone(), call.clone()), held.is_some(), agent.block);
     let input = move || tokenise(&shared.0, &shared.1, is_held, block).map_err(Error::internal);
-    let Input { tokens, cue, windows } =
-        compute(tenant, !is_held || call.observation.len() > HEAVY_BYTES, input).await?;
+    let Input { tokens, cue, windows } = compute(
+        tenant,
+        !is_held || call.reasoning.is_some() || call.observation.len() > HEAVY_BYTES,
+        input,
+    )
+    .await?;
     let (mut prefix, mut unread) = match &held {
         Some(history) => (history.prefix.clone(), history.unread.clone()),
         None => scoring.open(&call.player, &agent).await?,
@@ -72,11 +78,11 @@ pub(crate) async fn take_step(scoring: &Scoring, call: TakeStep) -> Result<Optio
     unread.extend(tokens);
     let (before, new) = (prefix.tokens, unread.len() + call.reasoning.unwrap_or(0) + cue.len());
     check_length(backbone, before + new)?;
+    let rows = scoring.action_rows(tenant, &agent, &call.actions).await?;
     let _desk = engine.writer.desk(tenant, new + call.arguments.unwrap_or(0)).await?;
 
     let sentence_tokens = windows.iter().map(Vec::len).sum::<usize>();
     let sentences = engine.embed_states(tenant, windows, Purpose::Decide).await?;
-    let rows = scoring.action_rows(tenant, &agent, &call.actions).await?;
     let mut thought = None;
     if let Some(budget) = call.reasoning {
         let (ended, own) = think(scoring, &call, (prefix, unread), budget).await?;
@@ -160,6 +166,11 @@ async fn arguments(
             (Err(why), _) => return Ok((Some(Err(why)), 0)),
         };
     let read = cue.len();
+    if prefix.tokens + read + budget > backbone.decoder().context() {
+        let why =
+            "The history and the action's definition leave too little room for `argument_tokens`.";
+        return Ok((Some(Err(why.into())), 0));
+    }
     let generation = Generation::new(backbone.decoder(), prefix, cue, budget, rule);
     let ended =
         scoring.engine.writer.finish(tenant, generation.map_err(Error::internal)?, None).await?;

@@ -63,6 +63,7 @@ pub(super) struct Config {
     pub(super) num_hidden_layers: usize,
     pub(super) vocab_size: usize,
     pub(super) rms_norm_eps: f32,
+    pub(super) final_logit_softcapping: Option<f32>,
     pub(super) tie_word_embeddings: Option<bool>,
     num_attention_heads: usize,
     num_key_value_heads: Option<usize>,

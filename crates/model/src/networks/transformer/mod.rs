@@ -226,7 +226,13 @@ impl<B: Backend> Decoder for Transformer<B> {
     }
 
     fn logits(&self, states: &Tensor) -> Result<Tensor> {
-        self.backend.export(self.backend.project(&self.backend.import(states)?, self.head()?)?)
+        let logits = self.backend.project(&self.backend.import(states)?, self.head()?)?;
+        let caps = self.logit_cap().map(f64::from).into_iter();
+        Ok(caps.fold(self.backend.export(logits)?, |logits, cap| (logits / cap).tanh() * cap))
+    }
+
+    fn logit_cap(&self) -> Option<f32> {
+        self.config.final_logit_softcapping
     }
 
     fn update_shape(&self) -> Option<[usize; 2]> {

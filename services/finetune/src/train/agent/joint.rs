@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use dyad_domain::Stage;
-use dyad_kernels::Matrix;
+use dyad_kernels::{Matrix, add_scaled};
 use dyad_model::agent::{ActionRows, AgentAdapter, Marks};
 use dyad_model::networks::{Continuation, Prefix};
 use dyad_model::{Backbone, to_matrix};
@@ -27,14 +27,18 @@ pub(super) struct Joint<'a> {
     backbone: &'a Backbone,
     /// The incumbent's.
     rows: Vec<ActionRows>,
-    pub(super) store: VarStore,
+    store: VarStore,
     pub(super) variables: Vec<[Tensor; 2]>,
+    /// What they began as.
+    before: Vec<[Tensor; 2]>,
     pub(super) losses: Vec<[f64; 2]>,
 }
 
 /// The hidden state at each of an episode's tokens, and where its turns lie among them.
 pub(super) struct Reading {
     pub(super) states: Tensor,
+    /// The incumbent's. The logged ones have another rounding, which would pass for a change.
+    pub(super) before: Tensor,
     pub(super) turns: Vec<Marks>,
 }
 
@@ -82,8 +86,10 @@ impl<'a> Joint<'a> {
                 store.root().var_copy(&format!("{depth}-{at}"), &task.place.matrix(&factors[at]))
             })
         });
-        let (variables, rows) = (variables.collect(), training.rows(task.incumbent)?);
-        Ok(Self { task, backbone, rows, store, variables, losses: Vec::new() })
+        let (variables, rows) = (Vec::from_iter(variables), training.rows(task.incumbent)?);
+        let before =
+            variables.iter().map(|pair| pair.each_ref().map(|own| own.detach().copy())).collect();
+        Ok(Self { task, backbone, rows, store, variables, before, losses: Vec::new() })
     }
 
     pub(super) fn factors(&self) -> Vec<[Matrix; 2]> {
@@ -96,11 +102,15 @@ impl<'a> Joint<'a> {
         let opening = backbone.episode_opening(&episode.description)?.prefix;
         let transcript = backbone.transcribe(episode.goal.as_deref(), &episode.turns, block)?;
         let end = transcript.turns.last().map_or(0, |last| last.action);
-        let prefix = &Prefix::updated(Some(backbone.decoder().update(&self.variables)?));
         let tokens = &[&opening[..], &transcript.tokens[..end]].concat();
-        let states = backbone.decoder().token_states(&[Continuation { prefix, tokens }])?;
+        let states = |factors| {
+            let prefix = &Prefix::updated(Some(backbone.decoder().update(factors)?));
+            let states = backbone.decoder().token_states(&[Continuation { prefix, tokens }])?;
+            anyhow::Ok(states.slice(0, opening.len() as i64, None, 1))
+        };
         Ok(Reading {
-            states: states.slice(0, opening.len() as i64, None, 1),
+            states: states(&self.variables)?,
+            before: states(&self.before)?,
             turns: transcript.turns,
         })
     }
@@ -113,53 +123,43 @@ impl<'a> Joint<'a> {
         let tokens =
             clipped_surrogate(&logs.clamp_max(30).exp(), &advantages).sum(None) * episode.weight();
 
-        let (part, choices) = (incumbent.language_part(), Choices::new(place, &[episode], 1.0));
-        let logged =
-            Matrix::from_rows(part.len(), episode.moves.iter().map(|own| &own.state[part.clone()]));
-        let rows = episode
-            .moves
-            .iter()
-            .flat_map(|own| &own.permitted)
-            .map(|&at| incumbent.language_row(&self.rows[at]));
-        let moved = choices.spread(&(self.decisions(reading) - place.matrix(&logged)));
-        let change = (moved * place.matrix(&Matrix::from_rows(part.len(), rows)))
-            .sum_dim_intlist(1, false, None);
+        let permitted = episode.moves.iter().flat_map(|own| &own.permitted);
+        let rows = permitted.map(|&at| incumbent.language_row(&self.rows[at]));
+        let rows = place.matrix(&Matrix::from_rows(incumbent.language_part().len(), rows));
+        let choices = Choices::new(place, &[episode], 1.0);
+        let change =
+            (choices.spread(&self.movements(reading)) * rows).sum_dim_intlist(1, false, None);
         let logits = place.values(episode.moves.iter().flat_map(|own| own.logits.clone()));
         let logits = logits + change * f64::from(AgentAdapter::sharpness(episode.temperature));
         Ok([tokens, choices.loss(&logits, Aim::Reward)])
     }
 
-    fn decisions(&self, reading: &Reading) -> Tensor {
-        reading.states.index_select(
-            0,
-            &self.task.place.indices(reading.turns.iter().map(|own| own.action - 1)),
-        )
+    /// How the state has moved at each decision.
+    fn movements(&self, Reading { states, before, turns }: &Reading) -> Tensor {
+        let rows = self.task.place.indices(turns.iter().map(|own| own.action - 1));
+        states.index_select(0, &rows) - before.index_select(0, &rows)
     }
 
     /// For each drawn token: the logarithm of its `ρ`, and its step's advantage.
     fn token_log_ratios(&self, episode: &Played, reading: &Reading) -> Result<(Tensor, Tensor)> {
-        let (mut rows, mut tokens, mut logged, mut advantages) = (vec![], vec![], vec![], vec![]);
+        let (mut rows, mut tokens, mut advantages) = (Vec::new(), Vec::new(), Vec::new());
         for ((turn, marks), own) in episode.turns.iter().zip(&reading.turns).zip(&episode.moves) {
-            for (row, &(token, probability)) in
+            for (row, &token) in
                 (marks.thought - 1..).zip(turn.thought.iter().flat_map(|own| &own.draws))
             {
                 rows.push(row);
                 tokens.push(token as usize);
-                logged.push(probability.ln());
                 advantages.push(own.advantage as f32);
             }
         }
         let (place, temperature) = (self.task.place, f64::from(episode.temperature));
-        let logits = self
-            .backbone
-            .decoder()
-            .logits(&reading.states.index_select(0, &place.indices(rows)))?;
-        let logs = (logits / temperature).log_softmax(1, Kind::Float).gather(
-            1,
-            &place.indices(tokens).unsqueeze(1),
-            false,
-        );
-        Ok((logs.squeeze_dim(1) - place.values(logged), place.values(advantages)))
+        let (rows, tokens) = (place.indices(rows), place.indices(tokens).unsqueeze(1));
+        let logs = |states: &Tensor| {
+            let logits =
+                self.backbone.decoder().logits(&states.index_select(0, &rows))? / temperature;
+            anyhow::Ok(logits.log_softmax(1, Kind::Float).gather(1, &tokens, false).squeeze_dim(1))
+        };
+        Ok((logs(&reading.states)? - logs(&reading.before)?, place.values(advantages)))
     }
 
     /// The episode with the states that the update gives it, and how many times as likely that is to
@@ -167,10 +167,10 @@ impl<'a> Joint<'a> {
     pub(super) fn reread(&self, episode: &Played) -> Result<(Played, f64)> {
         let _guard = tch::no_grad_guard();
         let (reading, mut reread) = (self.read(episode)?, episode.clone());
-        for (own, hidden) in
-            reread.moves.iter_mut().zip(to_matrix(&self.decisions(&reading)).rows())
+        for (own, movement) in
+            reread.moves.iter_mut().zip(to_matrix(&self.movements(&reading)).rows())
         {
-            own.state[self.task.incumbent.language_part()].copy_from_slice(hidden);
+            add_scaled(&mut own.state[self.task.incumbent.language_part()], movement, 1.0);
         }
         let logs = self.token_log_ratios(episode, &reading)?.0.sum(None).double_value(&[]);
         Ok((reread, logs.min(30.0).exp()))

@@ -8,8 +8,10 @@ mod joint;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
-use dyad_domain::{Distribution, JobSettings, Stage, Turn};
+use dyad_domain::{Distribution, EpisodeId, Floats, JobSettings, Stage, Turn};
 use dyad_learn::gate::Evidence;
 use dyad_learn::off_policy::Explored;
 use dyad_model::agent::{ActionRows, AgentAdapter};
@@ -25,6 +27,7 @@ pub(crate) const FOLDS: usize = 3;
 /// An episode.
 #[derive(Clone)]
 pub(crate) struct Played {
+    pub(crate) id: EpisodeId,
     pub(crate) description: String,
     pub(crate) goal: Option<String>,
     pub(crate) temperature: f32,
@@ -55,6 +58,17 @@ impl Move {
 }
 
 impl Played {
+    /// At each of its steps.
+    fn logits(
+        &self,
+        adapter: &AgentAdapter,
+        rows: &[ActionRows],
+    ) -> impl Iterator<Item = Vec<f32>> {
+        self.moves.iter().map(|own| {
+            adapter.logits(&own.state, own.permitted.iter().map(|&at| &rows[at]), self.temperature)
+        })
+    }
+
     /// The `c / N` of equation 6. Every episode counts the same, however many tokens it has.
     fn weight(&self) -> f64 {
         (self.turns.iter().map(|turn| turn.response_tokens).sum::<usize>().max(1) as f64).recip()
@@ -76,7 +90,11 @@ pub(crate) struct Task<'a> {
     pub(crate) monitor: &'a Monitor,
 }
 
+/// An adapter's logits at each step of the episodes that it was trained on. A stand-in imitates them.
+pub(crate) type Answers = HashMap<EpisodeId, Vec<Floats>>;
+
 pub(crate) struct Candidate {
+    pub(crate) answers: Answers,
     pub(crate) adapter: AgentAdapter,
     pub(crate) evidence: Evidence,
     pub(crate) losses: Vec<f64>,
@@ -118,27 +136,23 @@ pub(crate) fn train(task: &Task) -> Result<Candidate> {
         learned.flat_map(|own| own.values()).all(|value| value.is_finite()),
         "training diverged"
     );
-    Ok(Candidate { adapter, evidence, losses, joint_losses })
+    Ok(Candidate { answers: training.answers(&adapter)?, adapter, evidence, losses, joint_losses })
 }
 
 /// For another model: an adapter that chooses as the logged steps did.
 pub(crate) fn imitate(task: &Task) -> Result<Candidate> {
-    let (adapter, losses) =
-        head::fit(&Training::new(task)?, &Vec::from_iter(task.episodes), Aim::Likeness)?;
-    let evidence = Evidence { of_episodes: true, ..Evidence::default() };
-    Ok(Candidate { adapter, evidence, losses, joint_losses: Vec::new() })
+    let training = Training::new(task)?;
+    let (adapter, losses) = head::fit(&training, &Vec::from_iter(task.episodes), Aim::Likeness)?;
+    let (answers, evidence) =
+        (training.answers(&adapter)?, Evidence { of_episodes: true, ..Evidence::default() });
+    Ok(Candidate { answers, adapter, evidence, losses, joint_losses: Vec::new() })
 }
 
 /// How many times as likely the adapter is to take the episode's actions as the log was.
 fn action_ratio(episode: &Played, adapter: &AgentAdapter, rows: &[ActionRows]) -> f64 {
-    let ratios = episode.moves.iter().map(|own| {
-        let logits = adapter.logits(
-            &own.state,
-            own.permitted.iter().map(|&at| &rows[at]),
-            episode.temperature,
-        );
-        (own.probability(&logits) / own.probability(&own.logits)).ln()
-    });
+    let moves = episode.moves.iter().zip(episode.logits(adapter, rows));
+    let ratios =
+        moves.map(|(own, logits)| (own.probability(&logits) / own.probability(&own.logits)).ln());
     ratios.sum::<f64>().min(30.0).exp()
 }
 
@@ -147,6 +161,16 @@ impl<'a> Training<'a> {
         let windows = task.actions.iter().map(|(summary, _)| task.encoder.pooled_window(summary));
         let tokens = task.encoder.read_actions(windows.collect::<Result<_>>()?)?;
         Ok(Self { task, tokens: tokens.on(task.place.0) })
+    }
+
+    fn answers(&self, adapter: &AgentAdapter) -> Result<Answers> {
+        let rows = self.rows(adapter)?;
+        Ok(self
+            .task
+            .episodes
+            .iter()
+            .map(|own| (own.id, own.logits(adapter, &rows).map(Floats).collect()))
+            .collect())
     }
 
     /// Of every action, as scoring makes them.

@@ -14,6 +14,7 @@ const PLACE: Place = Place(Device::Cpu);
 const ACTIONS: [&str; 3] = ["open the chest", "look around", "wait"];
 
 static BACKBONE: LazyLock<Backbone> = LazyLock::new(|| {
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let source: BackboneSource = "test=HuggingFaceTB/SmolLM2-135M-Instruct".parse().unwrap();
     let loading = source.load(Runtime::differentiable(Device::Cpu), Vec::new());
     tokio::runtime::Runtime::new().unwrap().block_on(loading).unwrap()
@@ -36,6 +37,7 @@ fn episode(steps: &[(&[f32], usize, f64, usize)]) -> Played {
     let (turns, moves, description) =
         (steps.iter().map(turn).collect(), moves.collect(), "Play.".into());
     Played {
+        id: EpisodeId::generate(),
         description,
         goal: None,
         temperature: 1.0,
@@ -107,20 +109,10 @@ fn with_training<T>(thinks: bool, test: impl FnOnce(&Task) -> T) -> T {
         (Joint::new(&training, backbone).unwrap(), training.rows(incumbent).unwrap());
     let episodes = [(0, 1.0), (1, -1.0), (2, -1.0)].map(|(chosen, advantage)| {
         let mut played = episode(&[(&[0.0; 3][..], chosen, advantage, 4); 2]);
-        let thought = Thought {
-            text: String::new(),
-            tokens: vec![339, 868],
-            draws: vec![(339, 1.0), (868, 1.0), (198, 1.0)],
-        };
+        let thought =
+            Thought { text: String::new(), tokens: vec![339, 868], draws: vec![339, 868, 198] };
         played.turns[0].thought = thinks.then_some(thought);
-        let Reading { states, turns } = joint.read(&played).unwrap();
-        for (row, (token, probability)) in (turns[0].thought as i64 - 1..)
-            .zip(played.turns[0].thought.iter_mut().flat_map(|own| &mut own.draws))
-        {
-            let chances =
-                backbone.decoder().logits(&states.narrow(0, row, 1)).unwrap().softmax(1, None);
-            *probability = chances.double_value(&[0, i64::from(*token)]) as f32;
-        }
+        let Reading { states, turns, .. } = joint.read(&played).unwrap();
         for (own, marks) in played.moves.iter_mut().zip(turns) {
             let seen = embed("You see a chest.");
             own.state =
@@ -137,12 +129,12 @@ fn only_drawn_tokens_and_decisions_get_a_gradient() {
     with_training(true, |task| {
         let (training, episode) = (Training::new(task).unwrap(), &task.episodes[0]);
         let joint = Joint::new(&training, &BACKBONE).unwrap();
-        let Reading { states, turns } = joint.read(episode).unwrap();
-        let reading = Reading { states: states.detach().set_requires_grad(true), turns };
+        let Reading { states, before, turns } = joint.read(episode).unwrap();
+        let reading = Reading { states: states.detach().set_requires_grad(true), before, turns };
         let losses = joint.losses(episode, &reading).unwrap();
         // Every ratio is 1, so three tokens and two actions each give -1 over the 8 response tokens.
         for (loss, expected) in losses.iter().zip([-3.0 / 8.0, -2.0 / 8.0]) {
-            assert!((loss.double_value(&[]) - expected).abs() < 0.01, "{loss}");
+            assert!((loss.double_value(&[]) - expected).abs() < 1e-5, "{loss}");
         }
         let [tokens, actions] = losses
             .map(|loss| Tensor::run_backward(&[loss], &[&reading.states], true, false).remove(0));

@@ -21,6 +21,8 @@ pub(super) struct EpisodeReward {
 }
 
 /// Reward a step, or the whole episode
+///
+/// The answer has null for `goal` and `metadata`.
 #[utoipa::path(
     post, path = "/v1/episodes/{id}/rewards", tag = "episodes",
     params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
@@ -38,6 +40,8 @@ pub(super) async fn reward_episode(
 }
 
 /// End an episode that has only its steps' rewards
+///
+/// The answer has null for `goal` and `metadata`.
 #[utoipa::path(
     post, path = "/v1/episodes/{id}/end", tag = "episodes",
     params(("id" = String, Path)), responses((status = OK, body = Episode)),
@@ -83,6 +87,8 @@ async fn record(
             release(gateway, tenant, episode.id);
         }
     }
-    let episode = find(&mut tx, &reach, id).await?.episode;
+    // A key that gives feedback need not be one that may read.
+    let episode =
+        Episode { goal: None, metadata: None, ..find(&mut tx, &reach, id).await?.episode };
     tx.commit_reply(once.as_ref(), episode).await
 }

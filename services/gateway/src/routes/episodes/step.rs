@@ -2,7 +2,9 @@ use std::time::Instant;
 
 use anyhow::anyhow;
 use dyad_domain::calls::{Player, Stepped, TakeStep};
-use dyad_domain::limits::{EPISODE_STEPS, STEP_ACTIONS, check_entries};
+use dyad_domain::limits::{
+    EPISODE_STEPS, STEP_ACTION_BYTES, STEP_ACTIONS, check_entries, check_size,
+};
 use dyad_domain::{
     Action, ActionSpec, DefinitionSpec, Distribution, Effort, Episode, EpisodeStep, Error,
     ErrorKind, Inline, Permitted, Result, State, Writings,
@@ -111,6 +113,8 @@ pub(super) async fn take_step(
 
     let (definition, permitted) = (&*indexed.definition, body.permitted(&indexed)?);
     let (actions, [reasoning, arguments]) = (permitted.actions(definition), body.budgets()?);
+    let (bytes, held) = (actions.iter().map(|action| action.bytes()).sum(), account.hold());
+    check_size("actions", bytes, STEP_ACTION_BYTES, "bytes for one step").and(held.add(bytes))?;
     let (backbone, description) = (definition.backbone.clone(), definition.description.clone());
     let call = TakeStep {
         player: Player { tenant, backbone, adapter, description, goal: episode.goal.clone() },
@@ -123,9 +127,15 @@ pub(super) async fn take_step(
         reasoning,
         arguments,
     };
+    let charge = |tokens| {
+        let (rate, cost) = Rate::tokens(&profile, tokens);
+        gateway.rates.charge(rate, cost);
+    };
+    // What is given up before its end has kept the cores busy too.
+    let budgets = reasoning.into_iter().chain(arguments).sum();
+    charge(budgets);
     let stepped = ask(&gateway, call, episode.steps).await?;
-    let (rate, cost) = Rate::tokens(&profile, stepped.tokens);
-    gateway.rates.charge(rate, cost);
+    charge(stepped.tokens.saturating_sub(budgets));
 
     let (step, latency_ms) =
         (answer(&episode, &actions, &stepped), began.elapsed().as_secs_f32() * 1e3);
