@@ -27,6 +27,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
         let database = stores.reach_database(children).await?;
         let mut inspector = database.inspect().await?;
         let moment = add_blobs(&mut archive, &stores.blobs()?, &mut inspector).await?;
+        check_adapters(&archive, &mut inspector).await?;
         archive.add(DUMP, dump(&database, &moment, folder).await?)?;
         if stores.database_url.is_none() && stores.data.credentials_path().exists() {
             archive.add(CREDENTIALS, File::open(stores.data.credentials_path())?)?;
@@ -71,6 +72,22 @@ async fn add_new_blobs(archive: &mut Writer, blobs: &Blobs) -> Result<bool> {
         }
     }
     Ok(whole)
+}
+
+/// A mistyped blob store lists as empty. One lost file must not stop every later backup.
+async fn check_adapters(archive: &Writer, database: &mut Inspector) -> Result<()> {
+    let files = database.adapter_files().await?;
+    let lost =
+        files.iter().filter(|(tenant, digest)| !archive.has(&format!("{BLOBS}{tenant}/{digest}")));
+    let lost = Vec::from_iter(lost);
+    ensure!(
+        lost.is_empty() || lost.len() < files.len(),
+        "the blob store has none of the database's adapters; check --blob-url"
+    );
+    for (tenant, digest) in lost {
+        eprintln!("Warning: the blob store has lost {tenant}/{digest}");
+    }
+    Ok(())
 }
 
 async fn dump(database: &DatabaseOptions, moment: &Moment, folder: &Path) -> Result<File> {

@@ -1,6 +1,8 @@
 //! What `pg_dump` and `pg_restore` need done around them.
 
 use anyhow::{Context, Result, ensure};
+use dyad_domain::TenantId;
+use uuid::Uuid;
 
 use super::inspect::Inspector;
 
@@ -33,6 +35,13 @@ impl Inspector {
         let row = sqlx::query_as(query).fetch_one(&mut self.0).await;
         let (snapshot, schema, transient_tables) = row.context("cannot read Dyad's schema")?;
         Ok(Moment { snapshot, schema, transient_tables })
+    }
+
+    /// The tenant and the digest of each adapter's file, at the moment that is held.
+    pub async fn adapter_files(&mut self) -> Result<Vec<(TenantId, String)>> {
+        let rows: Vec<(Uuid, String)> =
+            sqlx::query_as("SELECT tenant_id, digest FROM adapters").fetch_all(&mut self.0).await?;
+        Ok(rows.into_iter().map(|(tenant, digest)| (TenantId(tenant), digest)).collect())
     }
 
     /// Fails unless the database is empty. A dump holds no roles, so this makes the one it grants to.
