@@ -21,6 +21,7 @@ mod decisions;
 mod device;
 mod dialects;
 mod doctor;
+mod downloads;
 mod environments;
 mod episodes;
 mod erasure;

@@ -6,14 +6,23 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-
+use anyhow::{Context, Result, bail, ensure};
 use hf_hub::api::tokio::{Api, ApiBuilder};
 use hf_hub::{Cache, Repo, RepoType};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use tokio::time::{sleep, timeout};
 
 use crate::checkpoint::{SHARD_INDEX_FILE, weight_files};
+
+/// The commits that the shipped alignment was made for. Any edit to a later one would unfit it.
+const PINNED: [(&str, &str); 2] = [
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "31b70e2e869a7173562077fd711b654946d38674"),
+    ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
+];
+const SILENCE: Duration = Duration::from_secs(60);
+const ATTEMPTS: u32 = 5;
 
 /// `settings` are the files to fetch beside the weights, where the repository has them.
 pub async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
@@ -27,7 +36,11 @@ pub async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
             snapshot.ensure(file).await?;
         }
         for file in weight_files(&snapshot.folder)? {
-            ensure!(snapshot.ensure(&file).await?, "it has no {file}");
+            if !snapshot.ensure(&file).await? {
+                // A mirror may only be behind, so the next start asks again.
+                fs::remove_dir_all(&snapshot.absent).ok();
+                bail!("it has no {file}");
+            }
         }
         Ok(snapshot.folder)
     };
@@ -50,18 +63,27 @@ impl Snapshot {
             .with_token(std::env::var("HF_TOKEN").ok().or(cache.token()))
             .build()?;
         let root = cache.path().join(Repo::model(model.into()).folder_name());
-        let commit = match fs::read_to_string(root.join("refs/main")) {
-            Ok(commit) => commit,
-            Err(_) => {
-                let url = api.model(model.into()).url("config.json");
-                let response = api.client().head(url).send().await?.error_for_status()?;
-                let commit = response
-                    .headers()
-                    .get("x-repo-commit")
-                    .context("the hub named no commit")?
-                    .to_str()?;
-                cache.model(model.into()).create_ref(commit)?;
-                commit.to_owned()
+        let ask = async |revision: &str| {
+            let repository = Repo::with_revision(model.into(), RepoType::Model, revision.into());
+            let request = api.client().head(api.repo(repository).url("config.json"));
+            let response = request.timeout(SILENCE).send().await?.error_for_status()?;
+            let commit =
+                response.headers().get("x-repo-commit").context("the hub named no commit")?;
+            anyhow::Ok(commit.to_str()?.to_owned())
+        };
+        let pinned = PINNED.iter().find(|(name, _)| *name == model).map(|(_, commit)| *commit);
+        let commit = match (pinned, fs::read_to_string(root.join("refs/main"))) {
+            // Some mirrors have only the latest commit.
+            (Some(own), _)
+                if root.join("snapshots").join(own).is_dir() || ask(own).await.is_ok() =>
+            {
+                own.into()
+            }
+            (_, Ok(commit)) => commit,
+            (_, Err(_)) => {
+                let commit = ask("main").await?;
+                cache.model(model.into()).create_ref(&commit)?;
+                commit
             }
         };
         let [folder, absent] = ["snapshots", ".no_exist"].map(|kind| root.join(kind).join(&commit));
@@ -79,33 +101,54 @@ impl Snapshot {
         if path.exists() || marker.exists() {
             return Ok(path.exists());
         }
-        let response =
-            self.api.client().get(self.api.repo(self.repository.clone()).url(file)).send().await?;
-        if response.status() == 404 {
-            open(&marker)?;
-            return Ok(false);
+        for attempt in 1..ATTEMPTS {
+            match self.download(file, &path, &marker).await {
+                Ok(outcome) => return outcome,
+                Err(error) => {
+                    tracing::warn!("cannot download {file}, and will try again: {error:#}")
+                }
+            }
+            sleep(Duration::from_millis(500 << attempt)).await;
+        }
+        self.download(file, &path, &marker).await?
+    }
+
+    /// Goes on from what an earlier try has left. The inner error is a refusal, which would not pass.
+    async fn download(&self, file: &str, path: &Path, marker: &Path) -> Result<Result<bool>> {
+        let partial = path.with_added_extension("partial");
+        let target = open(&partial)?;
+        // Another process may be fetching the same file.
+        let mut target = tokio::task::spawn_blocking(|| target.lock().map(|()| target)).await??;
+        if path.exists() {
+            return Ok(Ok(true));
+        }
+        let mut request = self.api.client().get(self.api.repo(self.repository.clone()).url(file));
+        if let held @ 1.. = target.metadata()?.len() {
+            request = request.header("range", format!("bytes={held}-"));
+        }
+        let response = timeout(SILENCE, request.send()).await??;
+        match response.status().as_u16() {
+            404 => {
+                fs::remove_file(&partial).ok();
+                return open(marker).map(|_| Ok(false)).map_err(Into::into);
+            }
+            401 | 403 => return Ok(response.error_for_status().map(|_| false).map_err(Into::into)),
+            200 | 416 => target.set_len(0)?,
+            _ => {}
         }
         let mut response = response.error_for_status()?;
-        let partial = path.with_added_extension("partial");
-        let mut target = open(&partial)?;
-        // Another process may be fetching the same file.
-        target.lock()?;
-        if path.exists() {
-            return Ok(true);
-        }
-        target.set_len(0)?;
 
         let size = response.content_length().unwrap_or(0);
         tracing::info!("downloading {}/{file} ({})", self.repository.url(), HumanBytes(size));
         let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
         let bar = ProgressBar::new(size).with_style(style);
-        while let Some(chunk) = response.chunk().await? {
+        while let Some(chunk) = timeout(SILENCE, response.chunk()).await?? {
             target.write_all(&chunk)?;
             bar.inc(chunk.len() as u64);
         }
         target.sync_all()?;
         fs::rename(partial, path)?;
-        Ok(true)
+        Ok(Ok(true))
     }
 }
 

@@ -41,6 +41,7 @@ pub use minimise::{minimise, minimise_watched};
 pub use options::{BackboneOptions, BackboneSource, RuntimeOptions};
 pub use policy::{
     Block, Calibration, Policy, Query, SentenceView, Standing, lean_on_text, newcomer_lifts,
+    variety,
 };
 pub use runtime::{Device, Precision, Runtime};
 pub use self_check::SelfCheck;
