@@ -119,6 +119,33 @@ async fn an_adapter_and_its_labels_outlive_edits() {
 }
 
 #[tokio::test]
+async fn examples_that_are_all_alike_do_not_hand_other_states_to_an_action_without_any() {
+    let server = Server::start(&[]);
+    let api = &server.api;
+    api.define("support", &crate::support::support()).await;
+    let kinds = [
+        ("I was charged twice for order", "billing"),
+        ("Where is parcel number", "shipping"),
+        ("The app crashes with error", "technical"),
+    ];
+    let rows = (0..90).map(|n| (format!("{} {n}", kinds[n % 3].0), kinds[n % 3].1));
+    api.add_examples("support", &rows.collect()).await;
+    api.train("support", quick("always")).await;
+    let rows = [
+        ("Please refund my last invoice.", "billing"),
+        ("My card payment failed.", "billing"),
+        ("The courier never came.", "shipping"),
+        ("When will my delivery arrive?", "shipping"),
+        ("I cannot log in since the update.", "technical"),
+        ("The page stays blank.", "technical"),
+    ];
+    let decisions = api
+        .decide_all("support", &rows.map(|(state, team)| (state.into(), team)).into(), json!({}))
+        .await;
+    assert!(decisions.iter().all(|own| own["action"] != "sales"), "{decisions:?}");
+}
+
+#[tokio::test]
 async fn an_example_helps_a_trained_action_at_once() {
     let server = Server::start(&[]);
     let api = &server.api;

@@ -17,7 +17,7 @@ use dyad_domain::calls::Untrained;
 use dyad_domain::report::PrecisionPoint;
 use dyad_domain::{Definition, Distribution, Effort, Floats, Kind};
 use dyad_kernels::Matrix;
-pub use newcomers::{Standing, lean_on_text, newcomer_lifts};
+pub use newcomers::{Standing, lean_on_text, newcomer_lifts, variety};
 pub use query::Query;
 use tuned::Tuned;
 use untrained::Readout;

@@ -8,7 +8,7 @@ use dyad_domain::Definition;
 use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
 use super::block::Block;
-use super::{Calibration, Standing, lean_on_text, newcomer_lifts};
+use super::{Calibration, Standing, lean_on_text, newcomer_lifts, variety};
 use crate::sentence::{project, to_matrix, to_tensor};
 use crate::{Adapter, Prompt, Torch};
 
@@ -131,7 +131,8 @@ impl Tuned {
         let probes = probes.map(|(&winning, probe)| {
             (winning, newcomers.best(&dot_rows(&newcomers.matrix, probe), rows.len()))
         });
-        let lifts = newcomer_lifts(&standings, settings.idle_share, probes);
+        let lifts =
+            newcomer_lifts(&standings, settings.idle_share, variety(adapter.probes.rows()), probes);
         for (row, &position) in newcomers.matrix.rows().zip(&newcomers.owners) {
             sentence.push(position, row, lifts[position]);
         }

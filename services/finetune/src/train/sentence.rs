@@ -3,7 +3,7 @@
 use anyhow::Result;
 use dyad_domain::{Distribution, Kind};
 use dyad_kernels::{Matrix, dot};
-use dyad_model::{Calibration, Pooling, lean_on_text, newcomer_lifts, to_matrix};
+use dyad_model::{Calibration, Pooling, lean_on_text, newcomer_lifts, to_matrix, variety};
 
 use super::actions::{Record, right_action};
 use super::block::Block;
@@ -57,6 +57,7 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
 
     let mut scores = vec![vec![0.0; actions.columns.len()]; task.rows.len()];
     let (mut fits, mut probes, mut proven_without) = (vec![0.0; task.rows.len()], vec![], vec![]);
+    let variety = variety(task.rows.iter().map(|row| &row.sentence[..]));
     for (fold, head) in trained.held_out.iter().enumerate() {
         let others = task.rows.iter().filter(|row| row.fold != Some(fold));
         let record = actions.record(others, good);
@@ -73,7 +74,7 @@ pub(super) fn train(task: &Task, actions: &Actions, fitted: &dyn Fn()) -> Result
             probes.push((index, winning));
             Some((winning, scores))
         });
-        let lifts = newcomer_lifts(&record.standings, record.idle_share, won);
+        let lifts = newcomer_lifts(&record.standings, record.idle_share, variety, won);
         for (&index, unlifted) in members.iter().zip(held_out.rows()) {
             let row = &task.rows[index];
             scores[index] = unlifted.iter().zip(&lifts).map(|(score, lift)| score + lift).collect();
