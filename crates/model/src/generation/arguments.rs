@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use dyad_domain::{Action, AnyJson};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Ending, Generation, Rule, Vocabulary};
 
@@ -32,7 +32,15 @@ impl Vocabulary {
             }
         }
         close(&mut parameters);
-        drop_unknown_formats(&mut parameters);
+        // Under these two, closing a part could change what the whole allows.
+        let text = parameters.to_string();
+        if !text.contains(r#""allOf""#) && !text.contains(r#""oneOf""#) {
+            for keyword in ["$defs", "definitions"] {
+                let shared = parameters.get_mut(keyword).and_then(Value::as_object_mut);
+                shared.into_iter().flat_map(Map::values_mut).for_each(close);
+            }
+        }
+        drop_remarks(&mut parameters);
         let constraint = self.constraint(parameters).context("`parameters` cannot be enforced");
         constraint.map(|own| Rule::Schema(own.into())).map_err(|why| format!("{why:#.500}"))
     }
@@ -77,16 +85,27 @@ fn close(schema: &mut Value) {
     }
 }
 
-/// To JSON Schema these are only remarks, and llguidance would refuse them.
-fn drop_unknown_formats(schema: &mut Value) {
+/// Removes what rules nothing out, and llguidance would refuse.
+fn drop_remarks(schema: &mut Value) {
+    let is_remark = |keyword: &str, value: &Value| match keyword {
+        "format" => value.as_str().is_some_and(|name| !FORMATS.contains(&name)),
+        "uniqueItems" => *value == false,
+        "propertyNames" => *value == json!({"type": "string"}),
+        _ => false,
+    };
     match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(drop_unknown_formats),
+        Value::Array(schemas) => schemas.iter_mut().for_each(drop_remarks),
         Value::Object(schema) => {
-            schema.retain(|key, own| {
-                key != "format" || own.as_str().is_none_or(|name| FORMATS.contains(&name))
-            });
-            let inner = schema.iter_mut().filter(|(key, _)| *key != "const" && *key != "enum");
-            inner.for_each(|(_, own)| drop_unknown_formats(own));
+            schema.retain(|keyword, value| !is_remark(keyword, value));
+            for (keyword, value) in schema {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum", _) => {}
+                    ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                        named.values_mut().for_each(drop_remarks)
+                    }
+                    (_, inner) => drop_remarks(inner),
+                }
+            }
         }
         _ => {}
     }
@@ -94,9 +113,15 @@ fn drop_unknown_formats(schema: &mut Value) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn remarks_go_and_properties_of_the_same_names_stay() {
+        let kept = json!({"propertyNames": {"type": "string"}, "day": {"format": "date"}, "one": {"const": {"format": "x"}}});
+        let mut schema = json!({"anyOf": [{"format": "int32", "uniqueItems": false, "propertyNames": {"type": "string"}, "properties": kept}]});
+        drop_remarks(&mut schema);
+        assert_eq!(schema, json!({"anyOf": [{"properties": kept}]}));
+    }
 
     #[test]
     fn only_objects_that_list_all_their_properties_are_closed() {
