@@ -30,6 +30,10 @@ async fn passes_what_works_and_says_how_to_mend_the_rest() {
     ] {
         assert!(!fails(doctor(&server).env(variable, value), words).contains("too-short"));
     }
+    assert!(
+        !fails(dyad("scoring").env("DYAD_SERVICE_SECRET", "too-short"), "at least 32")
+            .contains("too-short")
+    );
     fails(doctor(&server).args(["--device=cuda", "--precision=int8"]), "FAILED  device");
     fails(server.command("doctor").arg("--model=./missing"), "no folder ./missing");
 
@@ -51,6 +55,7 @@ async fn passes_what_works_and_says_how_to_mend_the_rest() {
 #[tokio::test]
 async fn a_model_that_loads_and_is_wrong_fails() {
     let folder = tempfile::tempdir().unwrap();
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let model = hub::fetch("HuggingFaceTB/SmolLM2-135M-Instruct", LANGUAGE_FILES).await.unwrap();
     for file in ["model.safetensors", "tokenizer.json", "tokenizer_config.json"] {
         std::os::unix::fs::symlink(model.join(file), folder.path().join(file)).unwrap();

@@ -42,7 +42,7 @@ pub struct Options {
     #[arg(long, env = "DYAD_LISTEN", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
     /// The key that manages tenants, of at least 32 characters
-    #[arg(long, env = "DYAD_OPERATOR_KEY", hide_env_values = true, value_parser = dyad_service::parse_secret)]
+    #[arg(long, env = "DYAD_OPERATOR_KEY", hide_env_values = true, value_parser = dyad_service::SecretParser)]
     operator_key: SecretString,
     #[command(flatten)]
     host: HostOptions,

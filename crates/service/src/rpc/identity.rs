@@ -8,14 +8,14 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::parse_secret;
+use crate::SecretParser;
 
 const LIFETIME_SECONDS: u64 = 60;
 
 #[derive(clap::Args)]
 pub struct SecretOptions {
     /// The secret that all of a deployment's services share, of at least 32 characters
-    #[arg(long, env = "DYAD_SERVICE_SECRET", hide_env_values = true, value_parser = parse_secret)]
+    #[arg(long, env = "DYAD_SERVICE_SECRET", hide_env_values = true, value_parser = SecretParser)]
     service_secret: SecretString,
 }
 
