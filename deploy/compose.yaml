@@ -89,6 +89,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
+    command: [postgres, -c, max_locks_per_transaction=512]
     shm_size: 256m
     environment:
       POSTGRES_USER: dyad

@@ -23,6 +23,9 @@ pub async fn start_postgres(path: &Path) -> Result<Datastore> {
             "listen_addresses=",
             "-c",
             "unix_socket_directories=/proc/self/cwd",
+            // A search of the log locks each day's partition, with its indexes.
+            "-c",
+            "max_locks_per_transaction=512",
         ],
         url: postgres_url(&folder.handle),
         folder,

@@ -10,7 +10,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
 
 const NAME: &str = "The blob store";
 /// No tenant's id.
@@ -51,6 +51,13 @@ fn open_bucket(place: &str) -> anyhow::Result<Arc<dyn ObjectStore>> {
     let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
     let endpoint = s3.get_config_value(&AmazonS3ConfigKey::Endpoint).unwrap_or_default();
     let s3 = if endpoint.starts_with("http://") { s3.with_allow_http(true) } else { s3 };
+    // The default, 30 s, is for a whole transfer, and the largest adapter has over 100 MB.
+    let timeout = AmazonS3ConfigKey::Client(ClientConfigKey::Timeout);
+    let s3 = if std::env::var_os("AWS_TIMEOUT").is_some() {
+        s3
+    } else {
+        s3.with_config(timeout, "180s")
+    };
     Ok(Arc::new(PrefixStore::new(s3.build()?, Path::parse(prefix)?)))
 }
 

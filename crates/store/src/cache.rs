@@ -118,7 +118,7 @@ impl Dependency for Cache {
     }
 
     async fn check(&self) -> dyad_domain::Result<()> {
-        let pinged = redis::cmd("PING").exec_async(&mut self.connection.clone()).await;
+        let pinged = crate::redis_link::probe().exec_async(&mut self.connection.clone()).await;
         pinged.map_err(|error| Error::unavailable("Redis", error))
     }
 }

@@ -56,9 +56,14 @@ fn connection(client: &Client) -> RedisResult<ConnectionManager> {
     ConnectionManager::new_lazy_with_config(client.clone(), config)
 }
 
+/// It counts as a write. A primary that a failover has made a replica would still answer `PING`.
+pub(crate) fn probe() -> redis::Cmd {
+    redis::cmd("GETEX").arg("dyad:probe").clone()
+}
+
 async fn keep_probing(state: Weak<State>, client: Client) {
     let ping = async |connection: &mut ConnectionManager, patience| {
-        anyhow::Ok(timeout(patience, redis::cmd("PING").exec_async(connection)).await??)
+        anyhow::Ok(timeout(patience, probe().exec_async(connection)).await??)
     };
     while let Some(state) = state.upgrade() {
         let current = state.borrow().clone();

@@ -121,6 +121,7 @@ impl DatabaseOptions {
                     Ok(true)
                 })
             })
+            .after_connect(|connection, _| Box::pin(require_durable_primary(connection)))
             .acquire_timeout(CONNECT_PATIENCE);
         Database::new(pool.connect_lazy_with(self.server()?)).await
     }
@@ -155,5 +156,16 @@ impl DatabaseOptions {
             attempt += 1;
             sleep(RETRY).await;
         }
+    }
+}
+
+/// After a failover a name may still lead to the standby, which would answer pings and refuse writes.
+async fn require_durable_primary(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let query =
+        "SELECT pg_is_in_recovery(), CASE WHEN current_setting('synchronous_commit') = 'off'
+        THEN set_config('synchronous_commit', 'on', false) END";
+    match sqlx::query_scalar(query).fetch_one(connection).await? {
+        true => Err(std::io::Error::other("Postgres is a standby").into()),
+        false => Ok(()),
     }
 }

@@ -32,16 +32,25 @@ impl TenantTx {
         idempotency_key: Option<&str>,
     ) -> Result<Vec<KeyedDecision>> {
         let query = sqlx::query!(
-            "SELECT answer, external_id, input_digest, idempotency_key, request_digest, position
-             FROM decision_keys keys JOIN decisions ON id = decision_id
-             WHERE keys.environment_id = $1 AND external_id = ANY($2) OR idempotency_key = $3",
+            "SELECT decision_id, external_id, input_digest, idempotency_key, request_digest, position
+             FROM decision_keys WHERE environment_id = $1 AND external_id = ANY($2) OR idempotency_key = $3",
             environment.0,
             external_ids,
             idempotency_key,
         );
 
         let rows = query.fetch_all(&mut *self.0).await.map_err(failed)?;
-        let found = rows.into_iter().map(|row| {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A join would lock every day's partition.
+        let ids = Vec::from_iter(rows.iter().map(|row| row.decision_id));
+        let query = sqlx::query!("SELECT id, answer FROM decisions WHERE id = ANY($1)", &ids);
+        let answers = query.fetch_all(&mut *self.0).await.map_err(failed)?;
+        let answers =
+            HashMap::<_, _>::from_iter(answers.into_iter().map(|row| (row.id, row.answer)));
+        let rows = rows.into_iter().filter_map(|row| Some((answers.get(&row.decision_id)?, row)));
+        let found = rows.map(|(answer, row)| {
             let keys = DecisionKeys {
                 external_id: row.external_id,
                 input: stored_digest(row.input_digest)?,
@@ -50,7 +59,7 @@ impl TenantTx {
                     .zip(row.request_digest.map(stored_digest).transpose()?),
                 position: row.position as usize,
             };
-            Ok(KeyedDecision { decision: from_json(&row.answer)?, keys })
+            Ok(KeyedDecision { decision: from_json(answer)?, keys })
         });
         found.collect()
     }
