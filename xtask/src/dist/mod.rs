@@ -34,6 +34,7 @@ pub fn build(sh: &Shell, dyad: &Path, options: &Options) -> Result<PathBuf> {
     runtime::copy(sh, &prefix, &files, &bundle.join("runtime"))?;
     let used = packages.iter().filter(|package| package.files.iter().any(|f| files.contains(f)));
     licences::collect(sh, used, &prefix, &bundle.join("licences"))?;
+    sh.copy_file("LICENSE", &bundle)?;
     sh.remove_path(prefix)?;
 
     let version = cmd!(sh, "{binary} --version").read()?.replace(' ', "-");
