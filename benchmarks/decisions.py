@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import accuracy
+import agents
 import calls
 import job_speed
 import labels
@@ -15,7 +16,7 @@ import retrieval
 import rewards
 import think
 import vowpal
-from server import SENTENCE_MODEL, running
+from server import LANGUAGE_MODEL, SENTENCE_MODEL, running
 from speed import parts
 
 OTHERS = {
@@ -32,6 +33,8 @@ OTHERS = {
     "estimates": vowpal.estimates,
     "page-speed": pages.measure,
     "job-speed": job_speed.measure,
+    "agents": agents.measure,
+    "step-speed": agents.step_speed,
 }
 
 
@@ -43,6 +46,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, help="the most of each set")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--alignment", default="auto")
+    parser.add_argument("--model", default=LANGUAGE_MODEL)
     parser.add_argument("--sentence-model", default=SENTENCE_MODEL)
     parser.add_argument("--cache", help="a folder for the language model's outputs")
     parser.add_argument("--dyad", type=Path, required=True, help=argparse.SUPPRESS)
@@ -56,7 +60,7 @@ def main() -> None:
         return
     cache = ["--reading-cache", options.cache] if options.cache else []
     models = ["--precision", options.precision, "--alignment", options.alignment]
-    models += ["--sentence-model", options.sentence_model]
+    models += ["--model", options.model, "--sentence-model", options.sentence_model]
     start = partial(running, options.dyad, *models, *cache)
     if options.what == "calls":
         calls.measure(start, options)

@@ -89,7 +89,7 @@ fn main() -> Result<()> {
         Task::Bench { arguments } => {
             let python = tools::PYTHON.install(root)?.join("bin/python");
             cmd!(sh, "{python} -m pip install --quiet -r benchmarks/requirements.txt").run()?;
-            build_dyad()?;
+            cmd!(sh, "cargo build {BUILD...} --bins").run()?;
             let mut bench = Command::new(python);
             bench.arg(root.join("benchmarks/decisions.py")).arg("--dyad").arg(dyad).args(arguments);
             return Err(bench.exec().into());
