@@ -31,7 +31,7 @@ export function useDeciding() {
       const body = { ...requestFor(question, adapter), source: "playground" as const, top_k: 10 };
       setReasoning(undefined);
       const start = performance.now();
-      // The route may also answer with events, which leaves its generated type unknown.
+      // The route may also answer with events, which its generated type cannot rule out here.
       const decision = (await (mayThink
         ? streamDecision(name, body, signal, setReasoning)
         : answer(
