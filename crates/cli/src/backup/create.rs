@@ -85,7 +85,7 @@ async fn check_adapters(archive: &Writer, database: &mut Inspector) -> Result<()
         "the blob store has none of the database's adapters; check --blob-url"
     );
     for (tenant, digest) in lost {
-        eprintln!("Warning: the blob store has lost {tenant}/{digest}");
+        print(format!("Warning: the blob store has lost {tenant}/{digest}\n"))?;
     }
     Ok(())
 }
