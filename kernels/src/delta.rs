@@ -45,6 +45,11 @@ impl DeltaHeads {
     pub fn channels(self) -> usize {
         2 * self.key_width() + self.value_width()
     }
+
+    /// How many numbers the heads' memories and the convolution's last inputs have together.
+    pub fn state_size(self) -> usize {
+        self.key_size * self.value_width() + (self.taps - 1) * self.channels()
+    }
 }
 
 pub struct DeltaRule<Vector> {

@@ -19,7 +19,7 @@ use tch::{Kind, Tensor};
 
 #[derive(Parser)]
 enum Check {
-    /// Compile the CUDA kernels for an H100. This needs NVRTC, and no card
+    /// Compile the CUDA kernels for an A100 and an H100. This needs NVRTC, and no card
     Compile,
     Run {
         /// A sentence encoder
@@ -31,7 +31,11 @@ enum Check {
 
 fn main() -> Result<()> {
     let Check::Run { folder, device } = Check::parse() else {
-        return dyad_cuda::compile("sm_90").map(|_| println!("the CUDA kernels compile"));
+        for architecture in ["compute_80", "sm_90"] {
+            dyad_cuda::compile(architecture)?;
+            println!("the CUDA kernels compile for {architecture}");
+        }
+        return Ok(());
     };
     let runtime = Runtime::select(device, Precision::Bf16)?;
     let torch = runtime.torch().context("bf16 runs on libtorch")?;

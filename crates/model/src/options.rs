@@ -26,15 +26,15 @@ pub struct RuntimeOptions {
     pub device: Device,
     #[arg(long, env = "DYAD_PRECISION", default_value = "auto")]
     precision: Precision,
-    /// Use Dyad's own fused CUDA kernels. Run the GPU check first (docs/gpu.md)
-    #[arg(long, env = "DYAD_CUDA_KERNELS")]
-    cuda_kernels: bool,
+    /// Whether to use Dyad's own CUDA kernels. Run the GPU check first (docs/gpu.md)
+    #[arg(long, env = "DYAD_CUDA_KERNELS", value_name = "BOOL")]
+    cuda_kernels: Option<bool>,
 }
 
 impl RuntimeOptions {
     pub fn select(self) -> Result<Runtime> {
         let runtime = Runtime::select(self.device, self.precision)?;
-        if self.cuda_kernels { runtime.with_kernels() } else { Ok(runtime) }
+        if self.cuda_kernels == Some(true) { runtime.with_kernels() } else { Ok(runtime) }
     }
 }
 

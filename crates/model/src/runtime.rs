@@ -58,7 +58,7 @@ impl Runtime {
         })
     }
 
-    /// With the fused CUDA kernels. On the CPU they are emulated, which is only good for tests.
+    /// With Dyad's CUDA kernels. On the CPU they are emulated, which is only good for tests.
     pub fn with_kernels(self) -> Result<Self> {
         let Self::Torch(torch) = self else { bail!("`--cuda-kernels` needs bf16 or fp32") };
         torch.with_kernels().map(Self::Torch).context("cannot load the CUDA kernels")

@@ -1,7 +1,5 @@
 //! Calls `csrc/torch.cpp`.
 
-#![expect(unsafe_code, reason = "calls C++")]
-
 use std::ffi::{CStr, c_char, c_void};
 
 use anyhow::{Context, Result, bail};

@@ -127,12 +127,16 @@ impl Backend for Int8 {
 
     fn remember(
         &self,
-        earlier: Option<&KeysValues>,
         qkv: &Matrix,
-        rows: Range<usize>,
+        prefixes: &[&KeysValues],
         heads: Heads,
-    ) -> Result<KeysValues> {
-        Ok(earlier.unwrap_or(&KeysValues::default()).followed_by(qkv, rows, heads))
+        plan: &Packing,
+    ) -> Result<Vec<KeysValues>> {
+        let empty = KeysValues::default();
+        let joined = plan.sequences.iter().map(|own| {
+            own.prefix.map_or(&empty, |at| prefixes[at]).followed_by(qkv, own.rows.clone(), heads)
+        });
+        Ok(joined.collect())
     }
 
     fn bytes(&self, past: &KeysValues) -> usize {

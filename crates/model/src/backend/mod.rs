@@ -38,12 +38,14 @@ impl Packing {
         self.sequences.iter().map(|sequence| sequence.rows.end - 1)
     }
 
+    /// How many tokens come before one of the sequences.
+    pub(crate) fn cached(&self, sequence: &Sequence) -> usize {
+        sequence.prefix.map_or(0, |prefix| self.prefix_lengths[prefix])
+    }
+
     /// Each row's position in its sequence, counting the prefix.
     pub(crate) fn positions(&self) -> impl Iterator<Item = usize> {
-        self.sequences.iter().flat_map(|sequence| {
-            let start = sequence.prefix.map_or(0, |prefix| self.prefix_lengths[prefix]);
-            start..start + sequence.rows.len()
-        })
+        self.sequences.iter().flat_map(|own| (self.cached(own)..).take(own.rows.len()))
     }
 }
 
@@ -94,14 +96,14 @@ pub(crate) trait Backend: Send + Sync + 'static {
         queries: &Self::Rows,
         plan: &Self::Plan,
     ) -> Result<()>;
-    /// `earlier`, followed by the keys and values of some rows of `qkv`.
+    /// For each sequence, its prefix followed by the keys and values of its rows.
     fn remember(
         &self,
-        earlier: Option<&Self::Past>,
         qkv: &Self::Rows,
-        rows: Range<usize>,
+        prefixes: &[&Self::Past],
         heads: Heads,
-    ) -> Result<Self::Past>;
+        plan: &Self::Plan,
+    ) -> Result<Vec<Self::Past>>;
     fn bytes(&self, past: &Self::Past) -> usize;
     fn state_bytes(&self, state: &Self::State) -> usize;
     fn project(&self, x: &Self::Rows, layer: &Self::Linear) -> Result<Self::Rows>;
@@ -143,16 +145,6 @@ pub(crate) trait Backend: Send + Sync + 'static {
         heads: Heads,
         plan: &Self::Plan,
     ) -> Result<Self::Rows>;
-    /// The last two in turn, which a back end may fuse.
-    fn rotate_and_attend(
-        &self,
-        (qkv, angles): (Self::Rows, &Self::Rows),
-        prefixes: &[&Self::Past],
-        heads: Heads,
-        plan: &Self::Plan,
-    ) -> Result<Self::Rows> {
-        self.attend(&self.rotate(qkv, angles, heads)?, prefixes, heads, plan)
-    }
 }
 
 pub(crate) struct HeadNorm<Vector> {

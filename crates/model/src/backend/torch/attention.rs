@@ -1,14 +1,18 @@
 //! Attention over packed sequences, each after its prefix.
 
 use anyhow::{Result, ensure};
+use dyad_cuda::Kernels;
 use dyad_kernels::Heads;
 use tch::{Device, Kind, Tensor};
 
+use super::Torch;
+use super::past::Past;
 use super::plan::Plan;
-use super::{Frozen, Torch};
 use crate::backend::Packing;
 
 const LARGEST_FLASH_HEAD: usize = 256;
+/// With more queries in a sequence, flash attention makes up for copying the prefixes.
+const MOST_KERNEL_QUERIES: i64 = 384;
 
 pub(super) fn keys_values(qkv: &Tensor, heads: Heads) -> Result<Tensor> {
     Ok(qkv.f_narrow(1, heads.query_width() as i64, 2 * heads.key_width() as i64)?)
@@ -26,14 +30,14 @@ pub(super) fn rotate(qkv: &mut Tensor, angles: &Tensor, heads: Heads) -> Result<
 }
 
 /// Flash attention takes each sequence's keys and values in one run, so its prefix's are copied.
-pub(super) fn gather(own: Tensor, prefixes: &[&Frozen], plan: &Plan) -> Result<Tensor> {
+fn gather(own: Tensor, prefixes: &[&Past], plan: &Plan) -> Result<Tensor> {
     if prefixes.is_empty() {
         return Ok(own);
     }
-    let parts = Vec::from_iter(prefixes.iter().map(|prefix| &prefix.0).chain([&own]));
-    let all = Tensor::f_cat(&parts, 0)?;
+    let parts = prefixes.iter().map(|prefix| prefix.rows()).chain([Ok(own)]);
+    let all = Tensor::f_cat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
     let is_in_order = plan.lengths[1] == [all.size2()?.0];
-    Ok(if is_in_order { all } else { all.f_index_select(0, &plan.sources)? })
+    Ok(if is_in_order { all } else { all.f_index_select(0, plan.sources()?)? })
 }
 
 /// What [`dyad_cuda::flash_attention`] gives, a sequence at a time, on any device, and with a window.
@@ -50,7 +54,7 @@ fn plain_attention(inputs: [&Tensor; 3], plan: &Plan, window: Option<i64>) -> Re
     let values = split(inputs[2], sharing, key_counts)?;
     let mixed = query_counts.iter().zip(key_counts).enumerate().map(|(at, (&height, &width))| {
         // libtorch's own causal mask here begins at the first key, whatever the prefix.
-        let mask = (plan.causal && (width > height || window.is_some())).then(|| {
+        let mask = (plan.packing.causal && (width > height || window.is_some())).then(|| {
             let earlier = Tensor::f_ones([height, width], (Kind::Bool, inputs[0].device()))?
                 .f_tril(width - height)?;
             match window {
@@ -58,7 +62,7 @@ fn plain_attention(inputs: [&Tensor; 3], plan: &Plan, window: Option<i64>) -> Re
                 None => Ok(earlier),
             }
         });
-        let (causal, mask) = (plan.causal && mask.is_none(), mask.transpose()?);
+        let (causal, mask) = (plan.packing.causal && mask.is_none(), mask.transpose()?);
         let (queries, keys, values) = (&queries[at], &keys[at], &values[at]);
         Tensor::f_scaled_dot_product_attention(
             queries, keys, values, mask, 0.0, causal, None, false,
@@ -70,28 +74,41 @@ fn plain_attention(inputs: [&Tensor; 3], plan: &Plan, window: Option<i64>) -> Re
 }
 
 impl Torch {
-    /// `gathered` has a row for each of the plan's sources.
     pub(super) fn mix(
         &self,
         qkv: &Tensor,
-        gathered: &Tensor,
+        prefixes: &[&Past],
         heads: Heads,
         plan: &Plan,
     ) -> Result<Tensor> {
+        let longest = plan.lengths.each_ref().map(|own| own.iter().copied().fold(0, i64::max));
+        let window = heads.window.map(|window| window as i64).filter(|&window| window < longest[1]);
+        let can_flash = self.flash && window.is_none() && heads.size <= LARGEST_FLASH_HEAD;
+        if let Some(kernels) = self.kernels
+            && Kernels::attends(self.kind, heads)
+            && (longest[0] <= MOST_KERNEL_QUERIES || !can_flash)
+        {
+            let sequences = Vec::from_iter(plan.sequences(|at| prefixes[at].store()));
+            return kernels.attend(qkv, &sequences, heads, plan.packing.causal);
+        }
+        let gathered = gather(keys_values(qkv, heads)?, prefixes, plan)?;
         let rows = [qkv.size2()?.0, gathered.size2()?.0];
         let planned = plan.lengths.each_ref().map(|lengths| lengths.iter().sum::<i64>());
         ensure!(rows == planned, "the plan is for another batch");
         let by_head = |x: &Tensor| x.f_unflatten(1, [-1, heads.size as i64]);
         let queries = by_head(&qkv.f_narrow(1, 0, heads.query_width() as i64)?)?;
-        let halves = by_head(gathered)?.f_chunk(2, 1)?;
+        let halves = by_head(&gathered)?.f_chunk(2, 1)?;
         let inputs = [&queries, &halves[0], &halves[1]];
-        let longest = plan.lengths.each_ref().map(|own| own.iter().copied().fold(0, i64::max));
-        let window = heads.window.map(|window| window as i64).filter(|&window| window < longest[1]);
-        let mixed = if self.flash && window.is_none() && heads.size <= LARGEST_FLASH_HEAD {
+        let mixed = if can_flash {
             #[expect(unsafe_code, reason = "flash attention trusts its bounds")]
             // SAFETY: the bounds are the running sums of the lengths, which add up to the rows.
             unsafe {
-                dyad_cuda::flash_attention(inputs, plan.bounds.each_ref(), longest, plan.causal)?
+                dyad_cuda::flash_attention(
+                    inputs,
+                    plan.bounds.each_ref(),
+                    longest,
+                    plan.packing.causal,
+                )?
             }
         } else {
             plain_attention(inputs, plan, window)?
@@ -102,17 +119,17 @@ impl Torch {
     /// Compares this back end's attention with the plain one on the CPU, in fp32.
     pub(super) fn try_attention(&self) -> Result<()> {
         let heads = Heads { queries: 4, keys: 2, size: 64, window: None };
-        let mut packing = Packing::new(true);
-        packing.prefix_lengths.push(9);
-        packing.push(&[0; 5], Some(0));
-        packing.push(&[0; 3], None);
+        let [mut first, mut second] = [true; 2].map(Packing::new);
+        first.push(&[0; 9], None);
+        second.prefix_lengths.push(9);
+        second.push(&[0; 5], Some(0));
+        second.push(&[0; 3], None);
         let noise = Tensor::f_arange(17 * 512, (Kind::Float, Device::Cpu))?.f_square()?.f_sin()?;
-        let noise = noise.f_view([17, 512])?;
         let mix = |torch: Self| {
-            let (rows, plan) = (torch.place(&noise)?, Plan::new(&packing, torch.device)?);
-            let mixed =
-                torch.mix(&rows.f_narrow(0, 0, 8)?, &keys_values(&rows, heads)?, heads, &plan);
-            super::download(&mixed?)
+            let rows = torch.place(&noise.f_view([17, 512])?)?.f_split(9, 0)?;
+            let past = torch.lengthen(&rows[0], &[], heads, &Plan::new(&first, torch.device)?)?;
+            let plan = Plan::new(&second, torch.device)?;
+            super::download(&torch.mix(&rows[1], &[&past[0]], heads, &plan)?)
         };
         let own = mix(*self)?;
         let plain = mix(Self::new(Device::Cpu, Kind::Float))?;

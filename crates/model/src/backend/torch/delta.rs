@@ -1,29 +1,67 @@
-//! The gated delta rule in chunks of tokens, as matrix products. See [`dyad_kernels::delta_rule`].
+//! The gated delta rule: by the kernels, or in chunks of tokens as matrix products. See
+//! [`dyad_kernels::delta_rule`].
 
 use anyhow::Result;
+use dyad_cuda::{Kernels, Sequence};
 use dyad_kernels::{DeltaHeads, DeltaRule};
 use tch::{Kind, Tensor};
 
-use super::Frozen;
 use super::plan::Plan;
+use super::{Frozen, Torch};
 
 const CHUNK: i64 = 64;
 
-/// In `f32` whatever the precision, because every token adds its rounding to the memory.
-pub(crate) struct DeltaState {
-    /// The convolution's last inputs.
-    recent: Frozen,
+/// The heads' memories, and then the convolution's last inputs. It is in `f32` whatever the
+/// precision, because every token adds its rounding to the memory.
+pub(crate) struct DeltaState(Frozen);
+
+struct Parts {
     /// `[value head, dimension of the key, dimension of the value]`
-    memory: Frozen,
+    memory: Tensor,
+    recent: Tensor,
 }
 
 impl DeltaState {
     pub(super) fn bytes(&self) -> usize {
-        (self.recent.numel() + self.memory.numel()) * size_of::<f32>()
+        self.0.numel() * size_of::<f32>()
+    }
+
+    fn parts(&self, heads: DeltaHeads) -> Result<Parts> {
+        let memory = [heads.values, heads.key_size, heads.value_size].map(|size| size as i64);
+        let recent = [heads.taps - 1, heads.channels()].map(|size| size as i64);
+        let parts =
+            self.0.f_split_with_sizes([memory.iter().product(), recent.iter().product()], 0)?;
+        Ok(Parts { memory: parts[0].f_view(memory)?, recent: parts[1].f_view(recent)? })
     }
 }
 
-pub(super) fn delta_rule(
+impl Torch {
+    pub(super) fn recur(
+        &self,
+        x: &Tensor,
+        rule: &DeltaRule<Frozen>,
+        prefixes: &[&DeltaState],
+        plan: &Plan,
+        keeps: bool,
+    ) -> Result<(Frozen, Vec<DeltaState>)> {
+        let DeltaRule { heads, conv1d, a_log, dt_bias } = rule;
+        let Some(kernels) = self.kernels.filter(|_| Kernels::scans(*heads)) else {
+            return in_chunks(x, rule, prefixes, plan, keeps);
+        };
+        let room = || Tensor::f_empty([heads.state_size() as i64], (Kind::Float, self.device));
+        let states = plan.packing.sequences.iter().filter(|_| keeps).map(|_| room().map(Frozen));
+        let states = states.collect::<Result<Vec<_>, _>>()?;
+        let sequences = plan.sequences(|at| &prefixes[at].0).enumerate();
+        let sequences =
+            sequences.map(|(at, own)| Sequence { after: states.get(at).map(|own| &own.0), ..own });
+        let rule =
+            DeltaRule { heads: *heads, conv1d: &conv1d.0, a_log: &a_log.0, dt_bias: &dt_bias.0 };
+        let read = kernels.delta_rule(x, rule, &Vec::from_iter(sequences))?;
+        Ok((Frozen(read), states.into_iter().map(DeltaState).collect()))
+    }
+}
+
+fn in_chunks(
     x: &Tensor,
     rule: &DeltaRule<Frozen>,
     prefixes: &[&DeltaState],
@@ -34,17 +72,15 @@ pub(super) fn delta_rule(
     let [count, key_size, value_size, channels, lag] =
         [heads.values, heads.key_size, heads.value_size, heads.channels(), heads.taps - 1]
             .map(|number| number as i64);
-    let empty = DeltaState {
-        recent: Frozen(Tensor::f_zeros([lag, channels], float)?),
-        memory: Frozen(Tensor::f_zeros([count, key_size, value_size], float)?),
-    };
+    let empty = DeltaState(Frozen(Tensor::f_zeros([heads.state_size() as i64], float)?));
     let before =
-        Vec::from_iter(plan.prefixes.iter().map(|at| at.map_or(&empty, |at| prefixes[at])));
+        plan.packing.sequences.iter().map(|own| own.prefix.map_or(&empty, |at| prefixes[at]));
+    let before = before.map(|state| state.parts(heads)).collect::<Result<Vec<_>>>()?;
     let parts = x.f_to_kind(Kind::Float)?.f_split_with_sizes([channels, count, count], 1)?;
 
     // Each sequence's inputs after its prefix's last ones, so that one convolution serves all.
     let own = parts[0].f_split_with_sizes(lengths, 0)?;
-    let inputs = before.iter().zip(&own).flat_map(|(before, own)| [&before.recent.0, own]);
+    let inputs = before.iter().zip(&own).flat_map(|(before, own)| [&before.recent, own]);
     let inputs = Tensor::f_cat(&Vec::from_iter(inputs), 0)?;
     let starts =
         lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + lag + length)));
@@ -71,13 +107,10 @@ pub(super) fn delta_rule(
         }
     }
 
-    // Copies, because a view would keep the whole batch's tensor alive.
-    let copy = |view: Tensor| Tensor::f_cat(&[view], 0).map(Frozen);
     let states = spans.iter().zip(memories).filter(|_| keeps).map(|((start, length), memory)| {
-        Ok(DeltaState {
-            recent: copy(inputs.f_narrow(0, start + length, lag)?)?,
-            memory: copy(memory)?,
-        })
+        let recent = inputs.f_narrow(0, start + length, lag)?;
+        let parts = [memory.f_flatten(0, -1)?, recent.f_flatten(0, -1)?];
+        Ok(DeltaState(Frozen(Tensor::f_cat(&parts, 0)?)))
     });
     let read = Tensor::f_cat(&Vec::from_iter(reads.iter().flatten()), 0)?;
     Ok((Frozen(read.f_flatten(1, 2)?.f_to_kind(x.f_kind()?)?), states.collect::<Result<_>>()?))

@@ -2,11 +2,11 @@ use std::ops::Deref;
 
 use tch::Tensor;
 
-/// A tensor that is never written to while it is shared.
+/// A tensor in which nothing that another thread may read is written to.
 pub(crate) struct Frozen(pub(super) Tensor);
 
 #[expect(unsafe_code, reason = "tch leaves `Sync` out because a shallow clone can be written to")]
-// SAFETY: libtorch allows concurrent reads, and this crate writes only to tensors that it owns.
+// SAFETY: libtorch allows concurrent reads, and this crate writes only to rows that it alone has.
 unsafe impl Sync for Frozen {}
 
 impl From<Tensor> for Frozen {

@@ -3,7 +3,9 @@
 mod attention;
 mod delta;
 mod frozen;
+mod linear;
 mod operations;
+mod past;
 mod plan;
 mod products;
 #[cfg(test)]
@@ -46,7 +48,9 @@ impl Torch {
     }
 
     pub(crate) fn with_kernels(self) -> Result<Self> {
-        Ok(Self { kernels: Some(Box::leak(Box::new(Kernels::load(self.device)?))), ..self })
+        let kernels = Some(&*Box::leak(Box::new(Kernels::load(self.device)?)));
+        let fused = Self { kernels, product_kind: self.kind, ..self };
+        fused.try_attention().map(|()| fused)
     }
 
     fn place(&self, tensor: &Tensor) -> Result<Tensor> {

@@ -3,31 +3,24 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use dyad_cuda::Kernels;
 use dyad_kernels::{Activation, DeltaRule, Heads, Matrix};
 use tch::{Kind, Tensor};
 
-use super::attention::{gather, keys_values, rotate};
-use super::delta::{DeltaState, delta_rule};
+use super::attention::rotate;
+use super::delta::DeltaState;
+use super::linear::Linear;
+use super::past::Past;
 use super::plan::Plan;
 use super::{Frozen, Torch, download};
 use crate::backend::{Backend, HeadNorm, LayerNorm, Packing};
 use crate::checkpoint::Weight;
-
-pub(crate) struct Linear {
-    /// A column to an output.
-    weight: Frozen,
-    bias: Option<Frozen>,
-    activation: Activation,
-}
 
 impl Backend for Torch {
     type Rows = Frozen;
     type Vector = Frozen;
     type Table = Frozen;
     type Linear = Linear;
-    /// A row holds a token's keys and then its values.
-    type Past = Frozen;
+    type Past = Past;
     type State = DeltaState;
     type Plan = Plan;
 
@@ -45,11 +38,7 @@ impl Backend for Torch {
         biases: &[Weight],
         activation: Activation,
     ) -> Result<Linear> {
-        let joined =
-            |parts: &[Weight]| anyhow::Ok(self.stack(parts)?.f_to_kind(self.product_kind)?);
-        let bias = Vec::from_iter(biases.iter().flat_map(|bias| bias.row(0)));
-        let bias = if bias.is_empty() { None } else { Some(joined(&[bias.into()])?.f_view([-1])?) };
-        Ok(Linear { weight: Frozen(joined(weights)?.f_tr()?), bias: bias.map(Frozen), activation })
+        Linear::new(self, weights, biases, activation)
     }
 
     fn plan(&self, packing: &Packing) -> Result<Plan> {
@@ -114,18 +103,16 @@ impl Backend for Torch {
 
     fn remember(
         &self,
-        earlier: Option<&Frozen>,
         qkv: &Frozen,
-        rows: Range<usize>,
+        prefixes: &[&Past],
         heads: Heads,
-    ) -> Result<Frozen> {
-        let own = keys_values(qkv, heads)?.f_narrow(0, rows.start as i64, rows.len() as i64)?;
-        let parts = Vec::from_iter(earlier.map(|earlier| &earlier.0).into_iter().chain([&own]));
-        Ok(Frozen(Tensor::f_cat(&parts, 0)?))
+        plan: &Plan,
+    ) -> Result<Vec<Past>> {
+        self.lengthen(qkv, prefixes, heads, plan)
     }
 
-    fn bytes(&self, past: &Frozen) -> usize {
-        past.numel() * self.kind.elt_size_in_bytes()
+    fn bytes(&self, past: &Past) -> usize {
+        past.store().numel() * self.kind.elt_size_in_bytes()
     }
 
     fn state_bytes(&self, state: &DeltaState) -> usize {
@@ -133,41 +120,11 @@ impl Backend for Torch {
     }
 
     fn project(&self, x: &Frozen, layer: &Linear) -> Result<Frozen> {
-        let x = x.f_to_kind(self.product_kind)?;
-        let y = match &layer.bias {
-            Some(bias) => bias.f_addmm(&x, &layer.weight)?,
-            None => x.f_mm(&layer.weight)?,
-        };
-        let y = y.f_to_kind(self.kind)?;
-        Ok(Frozen(match (layer.activation, self.kernels) {
-            (Activation::Identity, _) => y,
-            (Activation::Gelu, _) => y.f_gelu("none")?,
-            (Activation::GeluTanh, _) => y.f_gelu("tanh")?,
-            (Activation::Sigmoid, _) => y.f_sigmoid()?,
-            (Activation::Silu, _) => y.f_silu()?,
-            (Activation::Geglu, _) => {
-                let halves = y.f_chunk(2, 1)?;
-                halves[0].f_gelu("tanh")?.f_mul(&halves[1])?
-            }
-            (Activation::Swiglu, Some(kernels)) => kernels.gate(&y)?,
-            (Activation::Swiglu, None) => {
-                let halves = y.f_chunk(2, 1)?;
-                halves[0].f_silu()?.f_mul(&halves[1])?
-            }
-        }))
+        layer.apply(self, x, None).map(Frozen)
     }
 
-    fn project_onto(&self, mut total: Frozen, x: &Frozen, layer: &Linear) -> Result<Frozen> {
-        // A backward pass would need `total` as it was.
-        let is_trained = total.requires_grad() || x.requires_grad();
-        if is_trained || self.product_kind != self.kind || layer.activation != Activation::Identity
-        {
-            return self.add(total, &self.project(x, layer)?);
-        }
-        if let Some(bias) = &layer.bias {
-            _ = total.0.f_add_(bias)?;
-        }
-        Ok(Frozen(total.0.f_addmm_(x, &layer.weight)?))
+    fn project_onto(&self, total: Frozen, x: &Frozen, layer: &Linear) -> Result<Frozen> {
+        layer.apply(self, x, Some(total.0)).map(Frozen)
     }
 
     fn add_low_rank(
@@ -190,8 +147,11 @@ impl Backend for Torch {
         }))
     }
 
-    fn rms_norm_heads(&self, x: Frozen, norm: &HeadNorm<Frozen>) -> Result<Frozen> {
+    fn rms_norm_heads(&self, mut x: Frozen, norm: &HeadNorm<Frozen>) -> Result<Frozen> {
         let (size, epsilon) = (norm.size as i64, f64::from(norm.epsilon));
+        if let Some(kernels) = self.kernels {
+            return kernels.normalise_heads(&mut x.0, &norm.gains, size, epsilon).map(|()| x);
+        }
         let mut heads = x.f_narrow(1, 0, norm.gains.size1()?)?.f_unflatten(1, [-1, size])?;
         // A backward pass would need the heads as they were.
         let input =
@@ -217,37 +177,24 @@ impl Backend for Torch {
         plan: &Plan,
         keeps: bool,
     ) -> Result<(Frozen, Vec<DeltaState>)> {
-        delta_rule(x, rule, prefixes, plan, keeps)
+        self.recur(x, rule, prefixes, plan, keeps)
     }
 
     fn rotate(&self, mut qkv: Frozen, angles: &Frozen, heads: Heads) -> Result<Frozen> {
-        rotate(&mut qkv.0, angles, heads).map(|()| qkv)
+        match self.kernels {
+            Some(kernels) => kernels.rotate(&mut qkv.0, angles, heads)?,
+            None => rotate(&mut qkv.0, angles, heads)?,
+        }
+        Ok(qkv)
     }
 
     fn attend(
         &self,
         qkv: &Frozen,
-        prefixes: &[&Frozen],
+        prefixes: &[&Past],
         heads: Heads,
         plan: &Plan,
     ) -> Result<Frozen> {
-        self.mix(qkv, &gather(keys_values(qkv, heads)?, prefixes, plan)?, heads, plan).map(Frozen)
-    }
-
-    fn rotate_and_attend(
-        &self,
-        (mut qkv, angles): (Frozen, &Frozen),
-        prefixes: &[&Frozen],
-        heads: Heads,
-        plan: &Plan,
-    ) -> Result<Frozen> {
-        let Some(kernels) = self.kernels.filter(|_| prefixes.len() <= Kernels::MOST_PREFIXES)
-        else {
-            return self.attend(&self.rotate(qkv, angles, heads)?, prefixes, heads, plan);
-        };
-        let prefixes = Vec::from_iter(prefixes.iter().map(|prefix| &prefix.0));
-        let gathered =
-            kernels.rotate_and_gather(&mut qkv.0, angles, &prefixes, &plan.sources, heads)?;
-        self.mix(&qkv, &gathered, heads, plan).map(Frozen)
+        self.mix(qkv, prefixes, heads, plan).map(Frozen)
     }
 }

@@ -1,14 +1,16 @@
 //! libtorch's operations and the fused kernels, built for the host, against the CPU's kernels.
 
-use dyad_kernels::{Activation, DeltaHeads, DeltaRule, Heads, Matrix, Route, dot_rows};
+use dyad_kernels::Activation::{Geglu, Gelu, GeluTanh, Identity, Sigmoid, Silu, Swiglu};
+use dyad_kernels::{DeltaHeads, DeltaRule, Heads, Matrix, Route, dot_rows};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use tch::{Device, Kind};
 
+use super::past::Past;
 use super::{Torch, download};
-use crate::backend::{Backend, Int8, LayerNorm, Packing};
+use crate::backend::{Backend, HeadNorm, Int8, LayerNorm, Packing};
 use crate::checkpoint::Weight;
 
 /// Each with the error that it is allowed.
@@ -42,17 +44,32 @@ fn assert_close(found: &[f32], expected: &[f32], tolerance: f32) {
     }
 }
 
+fn followed<B: Backend>(
+    backend: &B,
+    earlier: Option<(&B::Past, usize)>,
+    qkv: Matrix,
+    heads: Heads,
+) -> B::Past {
+    let (prefixes, prefix_lengths): (Vec<_>, _) = earlier.into_iter().unzip();
+    let mut packing = Packing { prefix_lengths, ..Packing::new(true) };
+    packing.push(&vec![0; qkv.height()], earlier.map(|_| 0));
+    let plan = backend.plan(&packing).unwrap();
+    backend.remember(&rows(backend, qkv), &prefixes, heads, &plan).unwrap().remove(0)
+}
+
 /// All of `attend`'s output, and then each way to pool it.
 fn attention<B: Backend>(backend: &B, packing: &Packing, heads: Heads, seed: u64) -> Vec<f32> {
     let qkv = |seed, height| noise(seed, height, heads.query_width() + 2 * heads.key_width());
-    let prefixes = packing.prefix_lengths.iter().zip(seed + 2..).map(|(&length, seed)| {
-        backend.remember(None, &rows(backend, qkv(seed, length)), 0..length, heads).unwrap()
-    });
+    let prefixes = packing
+        .prefix_lengths
+        .iter()
+        .zip(seed + 2..)
+        .map(|(&length, seed)| followed(backend, None, qkv(seed, length), heads));
     let (prefixes, plan) = (Vec::from_iter(prefixes), backend.plan(packing).unwrap());
     let angles = backend.table(noise(seed, 100, heads.size).into()).unwrap();
     let angles = backend.by_position(&angles, &plan).unwrap();
-    let own = (rows(backend, qkv(seed + 1, packing.tokens.len())), &angles);
-    let mixed = backend.rotate_and_attend(own, &Vec::from_iter(&prefixes), heads, &plan).unwrap();
+    let own = backend.rotate(rows(backend, qkv(seed + 1, packing.tokens.len())), &angles, heads);
+    let mixed = backend.attend(&own.unwrap(), &Vec::from_iter(&prefixes), heads, &plan).unwrap();
     let pooled = [B::first_rows, B::last_rows].map(|pool| pool(backend, &mixed, &plan).unwrap());
     let all = [mixed].into_iter().chain(pooled);
     all.flat_map(|x| backend.download(x).unwrap().into_values()).collect()
@@ -95,7 +112,15 @@ fn normalised<B: Backend>(backend: &B, x: &Matrix) -> Vec<f32> {
     let rms = backend.rms_norm(&rows(backend, x.clone()), &weight, 0.1).unwrap();
     let layer =
         backend.layer_norm(rows(backend, x.clone()), &LayerNorm { weight, bias, epsilon: 0.1 });
-    [rms, layer.unwrap()].map(|x| backend.download(x).unwrap().into_values()).concat()
+    let norm = HeadNorm {
+        gains: backend.vector(&noise(3, 1, x.width() / 2).into()).unwrap(),
+        size: 16,
+        epsilon: 0.1,
+    };
+    let heads = backend.rms_norm_heads(rows(backend, x.clone()), &norm);
+    [rms, layer.unwrap(), heads.unwrap()]
+        .map(|x| backend.download(x).unwrap().into_values())
+        .concat()
 }
 
 proptest! {
@@ -104,11 +129,11 @@ proptest! {
     #[test]
     fn attention_after_prefixes(
         seed in 0..1000u64,
-        (keys, sharing, steps) in (prop_oneof![1..4usize, Just(36)], 1..4usize, 1..3usize),
-        prefix_lengths in vec(1..20usize, 0..3),
-        sequences in vec((1..12usize, 0..3usize), 1..5),
+        (keys, sharing, steps) in (1..4usize, 1..4usize, prop::sample::select(&[1, 2, 3, 4, 8][..])),
+        prefix_lengths in vec(1..80usize, 0..3),
+        sequences in vec((1..20usize, 0..3usize), 1..5),
         causal: bool,
-        window in prop::option::of(1..20usize),
+        window in prop::option::of(1..50usize),
     ) {
         let heads = Heads { queries: keys * sharing, keys, size: steps * Heads::SIZE_STEP, window: window.filter(|_| causal) };
         let mut packing = Packing { prefix_lengths, ..Packing::new(causal) };
@@ -148,8 +173,8 @@ proptest! {
     }
 
     #[test]
-    fn normalisation(seed: u64, height in 1..4usize, steps in 1..200usize) {
-        let x = noise(seed, height, 16 * steps);
+    fn normalisation(seed: u64, height in 1..4usize, steps in 1..100usize) {
+        let x = noise(seed, height, 32 * steps);
         let expected = normalised(&Int8(Route::fastest()), &x);
         variants().for_each(|(torch, tolerance)| assert_close(&normalised(&torch, &x), &expected, tolerance));
     }
@@ -163,9 +188,48 @@ proptest! {
         let expected = Vec::from_iter(gated.zip(total.values()).map(|(gated, total)| gated + total));
         for (torch, tolerance) in variants() {
             let weights = [gate.clone().into(), up.clone().into()];
-            let layer = torch.linear(&weights, &[], Activation::Swiglu).unwrap();
+            let layer = torch.linear(&weights, &[], Swiglu).unwrap();
             let found = torch.project_onto(rows(&torch, total.clone()), &rows(&torch, x.clone()), &layer);
             assert_close(&download(&found.unwrap()).unwrap(), &expected, tolerance * 2.0);
+        }
+    }
+
+    #[test]
+    fn linear_layers(
+        (height, inputs, outputs) in (1..70usize, prop_oneof![1..9usize, Just(141)], 1..12usize),
+        activation in prop::sample::select(&[Identity, Gelu, GeluTanh, Sigmoid, Silu, Swiglu, Geglu][..]),
+        biased: bool,
+        adds: bool,
+    ) {
+        let (inputs, width) = (8 * inputs, if activation.is_gated() { 16 * outputs } else { 7 * outputs });
+        let weight = noise(1, width, inputs).values().iter().map(|own| (own - 0.25) / (inputs as f32).sqrt()).collect();
+        let (weight, bias) = ([Matrix::new(inputs, weight).into()], [noise(2, 1, width).into()]);
+        let run = |torch: Torch| {
+            let layer = torch.linear(&weight, &bias[..usize::from(biased)], activation).unwrap();
+            let x = rows(&torch, noise(3, height, inputs));
+            let total = rows(&torch, noise(4, height, width >> usize::from(activation.is_gated())));
+            download(&if adds { torch.project_onto(total, &x, &layer) } else { torch.project(&x, &layer) }.unwrap()).unwrap()
+        };
+        let expected = run(Torch::new(Device::Cpu, Kind::Float));
+        variants().for_each(|(torch, tolerance)| assert_close(&run(torch), &expected, tolerance));
+    }
+
+    /// A sequence that goes on from the same place as another must not write over it.
+    #[test]
+    fn prefixes_branch(steps in vec((0..3usize, prop_oneof![3 => Just(1), 1 => 2..70usize]), 1..12)) {
+        let heads = Heads { queries: 1, keys: 1, size: 32, window: None };
+        for (torch, tolerance) in variants() {
+            let mut all: Vec<(Past, Vec<f32>)> = Vec::new();
+            for (&(back, length), seed) in steps.iter().zip(0..) {
+                let (earlier, qkv) = (all.iter().nth_back(back), noise(seed, length, 96));
+                let before = earlier.iter().flat_map(|(_, values)| values);
+                let values = before.chain(qkv.rows().flat_map(|row| &row[32..])).copied().collect();
+                let earlier = earlier.map(|(past, values)| (past, values.len() / 64));
+                all.push((followed(&torch, earlier, qkv, heads), values));
+            }
+            for (past, values) in all {
+                assert_close(&download(&past.rows().unwrap()).unwrap(), &values, tolerance);
+            }
         }
     }
 
@@ -182,6 +246,16 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn more_sequences_than_one_launch_takes() {
+    let heads = Heads { queries: 2, keys: 1, size: 32, window: None };
+    let mut packing = Packing { prefix_lengths: vec![5], ..Packing::new(true) };
+    (0..70).for_each(|at| packing.push(&vec![0; 1 + at % 3], (at % 2 == 0).then_some(0)));
+    let expected = attention(&Torch::new(Device::Cpu, Kind::Float), &packing, heads, 0);
+    let fused = Torch::new(Device::Cpu, Kind::BFloat16).with_kernels().unwrap();
+    assert_close(&attention(&fused, &packing, heads, 0), &expected, 0.08);
 }
 
 /// Flash attention reads these, and the plain one does not.

@@ -81,7 +81,7 @@ impl SharedOut {
                 }
                 if let Some(layer) = layers.get(next) {
                     qkv = backend.project(&x, &layer.query_key_value)?;
-                    own = backend.remember(None, &qkv, 0..qkv.height(), *heads)?;
+                    own = KeysValues::default().followed_by(&qkv, 0..qkv.height(), *heads);
                 }
                 Ok(Part { x, qkv, own })
             };

@@ -118,19 +118,13 @@ impl<B: Backend> Attention<B> {
         let (past, angles) =
             (pass.before(owner, Memory::keys_values)?, &pass.angles[self.rotation]);
         let mixed = match self.source {
-            Source::Own if pass.kept.is_none() => {
-                backend.rotate_and_attend((qkv, angles), &past, heads, &pass.plan)?
-            }
             Source::Own | Source::Lent => {
                 let qkv = backend.rotate(qkv, angles, heads)?;
-                for (kept, own) in pass.kept.iter_mut().flatten().zip(&pass.packing.sequences) {
-                    let earlier = own.prefix.map(|index| past[index]);
-                    kept.push(Memory::KeysValues(backend.remember(
-                        earlier,
-                        &qkv,
-                        own.rows.clone(),
-                        heads,
-                    )?));
+                if let Some(kept) = &mut pass.kept {
+                    let longer = backend.remember(&qkv, &past, heads, &pass.plan)?;
+                    kept.iter_mut()
+                        .zip(longer)
+                        .for_each(|(kept, own)| kept.push(Memory::KeysValues(own)));
                 }
                 let mixed = backend.attend(&qkv, &past, heads, &pass.plan)?;
                 if self.source == Source::Lent {

@@ -145,7 +145,7 @@ impl<B: Backend> Transformer<B> {
     fn prefixes(&self, Pass { kept, packing, updates, .. }: Pass<B>) -> Vec<Prefix> {
         let sequences = kept.into_iter().flatten().zip(&packing.sequences).zip(updates);
         let prefixes = sequences.map(|((layers, own), update)| Prefix {
-            tokens: own.prefix.map_or(0, |index| packing.prefix_lengths[index]) + own.rows.len(),
+            tokens: packing.cached(own) + own.rows.len(),
             bytes: layers.iter().map(|memory| memory.bytes(&self.backend)).sum(),
             layers: Box::new(layers),
             update: update.cloned(),
