@@ -9,6 +9,8 @@ import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -17,17 +19,19 @@ import torch
 import transformers
 
 from checks import families, speed
-from checks.programs import Batch, Forward, Stopped, environment, forward, random_tokens
+from checks.programs import Batch, Finding, Reply, Stopped, environment, forward, random_tokens
 from checks.reference import REAL, expected_states, expected_tokens, make_model, save, shortfall
 
 # The largest relative error of any hidden state, against `transformers` in fp32. Random tokens
 # are harder on the rounded precisions than text is.
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15, "int8": 0.15}
-# How far below the best logit that of a token written in int8 may be, in the logits' deviations.
+# How far below the best logit a token's may be in bf16 or int8, in the logits' deviations.
 SHORTFALL = 0.5
 # Enough to fill a span of keys, and to pass a sliding window.
 GENERATED = 36
 NETWORKS = ["encoder", "decoder"]
+PARTS = ["networks", "families", "device", "speed"]
+PLAIN, FUSED = "--cuda-kernels=false", "--cuda-kernels=true"
 
 
 def slack(name: str) -> int:
@@ -35,13 +39,46 @@ def slack(name: str) -> int:
     return 2 if name.startswith("Qwen3.5") else 1
 
 
+def agreement(label: str, replies: list[Reply], expected: torch.Tensor) -> Iterator[Finding]:
+    found = torch.tensor([row for reply in replies for row in reply.states])
+    error = ((found - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
+    precision = next(own for own in TOLERANCE if own in label)
+    limit = TOLERANCE[precision] * (1 if precision == "fp32" else slack(label))
+    yield label, f"relative error {error:.1e}", error < limit
+    waits = {reply.synchronisations for reply in replies if reply.states}
+    if waits != {None}:
+        # The one is the download.
+        yield f"{label}, waits for the card", str(waits), waits == {1}
+
+
+def generation(
+    label: str, model: transformers.PreTrainedModel, batch: Batch, reply: Reply
+) -> Iterator[Finding]:
+    if reply.states:
+        return
+    found, name = reply.tokens, f"{label}, generation"
+    if "fp32" in label:
+        figures = f"{sum(map(len, found))} tokens, {len(set().union(*found))} different"
+        yield name, figures, found == expected_tokens(model, batch)
+    else:
+        # Rounding may swap two tokens that nearly tie, and then all that follows differs.
+        worst = max(shortfall(model, *pair) for pair in zip(batch.prompts(), found, strict=True))
+        passed = worst < SHORTFALL * slack(label) and {len(own) for own in found} == {GENERATED}
+        yield name, f"{worst:.2f} deviations below the best", passed
+
+
 class Check:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options, self.folder, self.cuda = options, folder, options.device == "cuda"
-        self.models = {name: make_model(name, options.weights, options.device) for name in NETWORKS}
-        for network, model in self.models.items():
-            save(model, folder / network)
+        self.names = NETWORKS + ["Qwen3.5-4B"] * (options.weights == "full")
+        self.models: dict[str, transformers.PreTrainedModel] = {}
         self.failed: list[str] = []
+
+    def model(self, name: str) -> transformers.PreTrainedModel:
+        if name not in self.models:
+            self.models[name] = make_model(name, self.options.weights, self.options.device)
+            save(self.models[name], self.folder / name)
+        return self.models[name]
 
     def command(self, name: str, variant: str) -> list[str]:
         program, device = str(self.options.forward), f"--device={self.options.device}"
@@ -63,47 +100,39 @@ class Check:
             Batch(random_tokens(1), prefixes),
             Batch(random_tokens(70, 2)),
         ]
-        expected = torch.cat([expected_states(model, own) for own in batches])
-        variants = ["fp32", "bf16"] if self.cuda else ["fp32", "bf16", "int8"]
-        # On the CPU the kernels are emulated, which is too slow for large models or for many.
-        if self.cuda or (self.options.weights == "small" and name in NETWORKS):
-            variants += ["fp32 --cuda-kernels", "bf16 --cuda-kernels"]
-        for variant in variants:
-            counting = ["--count-synchronisations"] if self.cuda else []
-            try:
-                with forward(*self.command(name, variant), *counting) as ours:
-                    replies = [ours.run(batch) for batch in batches]
-                    if is_decoder and variant in ["fp32", "int8"]:
-                        self.generation(f"{name} {variant}", model, ours, variant == "fp32")
-            except (Stopped, BrokenPipeError):
-                self.report(f"{name} {variant}", "dyad-forward stopped", False)
-                continue
-            found = torch.tensor([row for reply in replies for row in reply.states])
-            error = ((found - expected).norm(dim=1) / expected.norm(dim=1)).max().item()
-            within = error < TOLERANCE[variant.split()[0]] * (
-                1 if "fp32" in variant else slack(name)
-            )
-            self.report(f"{name} {variant}", f"relative error {error:.1e}", within)
-            if self.cuda:
-                # The one is the download.
-                waits = [reply.synchronisations for reply in replies]
-                self.report(f"{name} {variant}, synchronisations", str(waits), set(waits) == {1})
-
-    def generation(
-        self, name: str, model: transformers.PreTrainedModel, ours: Forward, exact: bool
-    ) -> None:
-        batch = Batch(random_tokens(9, 1, 30), random_tokens(25, 4), generate=GENERATED)
-        found = ours.run(batch).tokens
-        if exact:
-            figures = f"{sum(map(len, found))} tokens, {len(set().union(*found))} different"
-            self.report(f"{name}, generation", figures, found == expected_tokens(model, batch))
+        if self.cuda:
+            # Flash attention takes the first, and the second needs several launches.
+            batches += [Batch(random_tokens(500, 3), prefixes), Batch(random_tokens(*[2] * 70))]
+            variants = [f"{own} {kind}" for own in ["fp32", "bf16"] for kind in [PLAIN, FUSED]]
         else:
-            # Rounding may swap two tokens that nearly tie, and then all that follows differs.
-            worst = max(
-                shortfall(model, *pair) for pair in zip(batch.prompts(), found, strict=True)
-            )
-            passed = worst < SHORTFALL * slack(name) and {len(own) for own in found} == {GENERATED}
-            self.report(f"{name}, generation", f"{worst:.2f} deviations below the best", passed)
+            variants = ["fp32", "bf16", "int8"]
+            # Here the kernels are emulated, which is too slow for large models or for many.
+            if self.options.weights == "small" and name in NETWORKS:
+                variants += [f"fp32 {FUSED}", f"bf16 {FUSED}"]
+        expected = torch.cat([expected_states(model, own) for own in batches])
+        if is_decoder:
+            batches += [Batch(random_tokens(9, 1, 30), random_tokens(25, 4), generate=GENERATED)]
+        with ThreadPoolExecutor(len(variants) if self.cuda else 1) as threads:
+            answers = threads.map(lambda variant: self.replies(name, variant, batches), variants)
+            for variant, replies in zip(variants, answers, strict=True):
+                label = f"{name} {variant}"
+                if not replies:
+                    self.report(label, "dyad-forward stopped", False)
+                    continue
+                for finding in chain(
+                    agreement(label, replies, expected),
+                    generation(label, model, batches[-1], replies[-1]),
+                ):
+                    self.report(*finding)
+
+    def replies(self, name: str, variant: str, batches: list[Batch]) -> list[Reply]:
+        counting = ["--count-synchronisations"] if self.cuda else []
+        writes = self.cuda or variant in ["fp32", "int8"]
+        try:
+            with forward(*self.command(name, variant), *counting) as ours:
+                return [ours.run(batch) for batch in batches if writes or not batch.generate]
+        except (Stopped, BrokenPipeError):
+            return []
 
     def published_files(self) -> None:
         # A machine that only checks its GPU need not have what this imports.
@@ -122,15 +151,17 @@ class Check:
 
     def scoring_training_and_memory(self) -> None:
         program = self.options.forward.with_name("dyad-device-check")
+        self.model("encoder")
         command = [program, "run", self.folder / "encoder", f"--device={self.options.device}"]
         if subprocess.run(command, env=environment()).returncode:
             self.failed.append(program.name)
 
     def speed(self, network: str) -> None:
-        variants = ["bf16", "bf16 --cuda-kernels"] if self.cuda else ["int8"]
+        variants = [f"bf16 {PLAIN}", f"bf16 {FUSED}"] if self.cuda else ["int8"]
         working = [own for own in variants if f"{network} {own}" not in self.failed]
-        model = self.models[network].to(torch.bfloat16 if self.cuda else torch.float32)
+        model = self.model(network).to(torch.bfloat16 if self.cuda else torch.float32)
         compiled = self.cuda if self.options.compile is None else self.options.compile
+        compiled &= network in NETWORKS
         with ExitStack() as open_programs:
             ours = {
                 own: open_programs.enter_context(forward(*self.command(network, own)))
@@ -151,6 +182,7 @@ def main() -> None:
     parser.add_argument("--forward", type=Path, default=Path(__file__).with_name("dyad-forward"))
     compiling = "also time `torch.compile`, as is the default on CUDA"
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, help=compiling)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     # So that a run that is cut off has still reported what it found.
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
@@ -162,16 +194,17 @@ def main() -> None:
     print(f"{options.weights} weights on {device}, PyTorch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder:
         check = Check(options, Path(folder))
-        for network, model in check.models.items():
-            check.results(network, model)
-        if options.weights == "real":
+        for network in check.names if "networks" in options.only else []:
+            check.results(network, check.model(network))
+        if "families" in options.only and options.weights == "real":
             check.published_files()
-        else:
+        elif "families" in options.only:
             for name, model in families.checkpoints(Path(folder), options.device):
                 check.results(name, model)
+        if "device" in options.only and options.weights != "real":
             check.scoring_training_and_memory()
         print(f"Failed: {'; '.join(check.failed)}" if check.failed else "Every result is right.")
-        for network in reversed(NETWORKS):
+        for network in check.names if "speed" in options.only else []:
             check.speed(network)
     sys.exit(1 if check.failed else 0)
 

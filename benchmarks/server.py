@@ -10,9 +10,10 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from data import Row
+if TYPE_CHECKING:
+    from data import Row
 
 LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -66,7 +67,7 @@ class Server:
     def post(self, path: str, body: object) -> dict[str, Any]:
         return dict(json.loads(self.send("POST", f"/v1/{path}", body)))
 
-    def add_examples(self, name: str, rows: list[Row]) -> None:
+    def add_examples(self, name: str, rows: list["Row"]) -> None:
         examples = [{"state": state, "action": action} for state, action in rows]
         self.post(f"environments/{name}/examples", {"examples": examples})
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import torch
 
 Tokens = list[list[int]]
+# What was checked, its figures, and whether it passed.
+Finding = tuple[str, str, bool]
 
 
 def random_tokens(*lengths: int) -> Tokens:

@@ -1,11 +1,12 @@
 """The networks as `transformers` runs them."""
 
 from pathlib import Path
+from typing import Any
 
 import tokenizers
 import torch
 import transformers
-from transformers import AutoModel, AutoModelForCausalLM, BertConfig, LlamaConfig
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
 
 from .programs import Batch, Tokens
 
@@ -26,22 +27,35 @@ def sizes(width: int, layers: int, heads: int, vocabulary: int) -> dict[str, int
     }
 
 
+TIED = {"tie_word_embeddings": True}
+QWEN_4B = {"intermediate_size": 9216, "num_key_value_heads": 4, "head_dim": 256}
+QWEN_4B |= {"linear_num_key_heads": 16, "linear_num_value_heads": 32}
+# Each network's type and settings. The full ones are the default models', and the GPU profile's.
+SHAPES: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
+    "full": {
+        "encoder": ("bert", sizes(384, 6, 12, 30522)),
+        "decoder": ("llama", sizes(2048, 24, 32, 49152) | TIED),
+        "Qwen3.5-4B": ("qwen3_5_text", sizes(2560, 32, 16, 248320) | QWEN_4B | TIED),
+    },
+    "small": {
+        "encoder": ("bert", sizes(96, 2, 3, 1000)),
+        "decoder": ("llama", sizes(192, 3, 6, 1000) | {"num_key_value_heads": 2}),
+    },
+}
+
+
 def make_model(network: str, weights: str, device: str) -> transformers.PreTrainedModel:
-    family = AutoModelForCausalLM if network == "decoder" else AutoModel
+    family = AutoModel if network.endswith("encoder") else AutoModelForCausalLM
     if weights == "real":
         return family.from_pretrained(REAL[network], dtype=torch.float32).to(device)
-    if network == "encoder":
-        full = weights == "full"
-        config = BertConfig(**(sizes(384, 6, 12, 30522) if full else sizes(96, 2, 3, 1000)))
-    elif weights == "full":
-        config = LlamaConfig(**sizes(2048, 24, 32, 49152), tie_word_embeddings=True)
-    else:
-        config = LlamaConfig(**sizes(192, 3, 6, 1000), num_key_value_heads=2)
+    kind, settings = SHAPES[weights][network]
     with torch.device(device), torch.no_grad():
+        config = AutoConfig.for_model(kind, **settings)
         model = family.from_config(config, dtype=torch.float32).eval()
         # Gains start at 1 and biases at 0, which would hide a mistake in either.
         for parameter in model.parameters():
             parameter += 0.1 * torch.randn_like(parameter) * (parameter.dim() == 1)
+            parameter.copy_(parameter.bfloat16())
     return model
 
 

@@ -12,7 +12,7 @@ import tokenizers
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from .programs import Batch, environment, forward
+from .programs import Batch, Finding, environment, forward
 
 # It carries copies of the published templates, which the hub gives only with a model.
 TRL = "trl==1.21.0"
@@ -20,8 +20,6 @@ TEMPLATES = ["smollm2", "llama3_2", "qwen2_5", "qwen3", "qwen3_instruct_2507"]
 TEMPLATES += ["qwen3_5_think", "qwen3_5_nothink", "gemma4", "gemma4_v5", "gemma4_v10"]
 TURNS = [("system", "Be brief."), ("user", "One?"), ("assistant", "Yes"), ("user", "Two?")]
 PARTS = ["before_system", "before_user", "before_earlier_answer", "after_answer", "before_answer"]
-
-Finding = tuple[str, str, bool]
 
 
 def byte_tokenizer(template: str) -> PreTrainedTokenizerFast:

@@ -11,6 +11,7 @@ use crate::tools;
 const TORCH: &str = "torch==2.11.0";
 /// The release of tch for that PyTorch.
 const TCH: &str = "0.24.0";
+const PROGRAMS: [&str; 4] = ["dyad", "dyad-device-check", "dyad-forward", "dyad-load"];
 
 /// Compiles the CUDA kernels, which needs no GPU. `dyad` is among the built binaries.
 pub fn compile_kernels(sh: &Shell, dyad: &Path) -> Result<()> {
@@ -31,7 +32,7 @@ pub fn build(sh: &Shell) -> Result<()> {
     // A workspace of links with its own lock file, so that the older tch never reaches the real one.
     let workspace = root.join("target/gpu-workspace");
     sh.create_dir(&workspace)?;
-    let members = ["benchmarks", "crates", "kernels", "services", ".sqlx", "migrations"];
+    let members = ["benchmarks", "crates", "frontend", "kernels", "services", "tests", ".sqlx", "migrations"];
     let members = members.map(|name| root.join(name));
     cmd!(sh, "ln -sf {members...} {workspace}").quiet().run()?;
     for file in ["Cargo.toml", "Cargo.lock"] {
@@ -40,18 +41,18 @@ pub fn build(sh: &Shell) -> Result<()> {
     {
         let _inside = sh.push_dir(&workspace);
         cmd!(sh, "cargo update tch --precise {TCH}").run()?;
-        let build = cmd!(sh, "cargo build --release --package dyad-benchmarks --target-dir target");
-        build
-            .env("LIBTORCH", wheel.join("torch"))
-            .env("CARGO_PROFILE_RELEASE_STRIP", "true")
-            .run()?;
+        let programs = PROGRAMS.map(|name| format!("--bin={name}"));
+        let build = cmd!(sh, "cargo build --release --workspace {programs...} --target-dir target");
+        build.env("LIBTORCH", wheel.join("torch")).run()?;
     }
 
     let bundle = sh.create_dir("target/gpu-check")?;
-    for program in ["dyad-forward", "dyad-device-check"] {
-        sh.copy_file(workspace.join("target/release").join(program), &bundle)?;
+    for program in PROGRAMS {
+        cmd!(sh, "strip -o {bundle}/{program} {workspace}/target/release/{program}").quiet().run()?;
     }
-    cmd!(sh, "cp -r benchmarks/check_models.py benchmarks/checks {bundle}").quiet().run()?;
+    let scripts = ["check_models.py", "check_server.py", "checks", "server.py"];
+    let scripts = scripts.map(|name| root.join("benchmarks").join(name));
+    cmd!(sh, "cp -r {scripts...} {bundle}").quiet().run()?;
     println!("On the machine with the GPU, run: python target/gpu-check/check_models.py");
     Ok(())
 }
