@@ -51,5 +51,5 @@ async fn a_download_that_is_refused_and_then_cut_off_goes_on_where_it_was() {
         .env("HF_ENDPOINT", format!("http://{address}"))
         .env("NO_PROXY", "127.0.0.1");
     assert!(succeeds(&mut doctor).contains("from memory"));
-    assert!(matches!(Vec::from_iter(starts.try_iter())[..], [0, 0, 1_000_000..]));
+    assert!(matches!(Vec::from_iter(starts.try_iter())[..], [0, 0, held] if held >= 1_000_000));
 }
