@@ -7,6 +7,7 @@ mod erasure;
 mod postgres;
 mod rates;
 mod redis_link;
+mod shares;
 
 pub use blobs::{BlobOptions, Blobs};
 pub use cache::{Cache, CacheOptions};
@@ -34,3 +35,4 @@ pub use postgres::usage::Metered;
 pub use postgres::users::Candidate;
 pub use postgres::vectors::NewVectors;
 pub use postgres::{Database, TenantTx};
+pub use shares::Shares;

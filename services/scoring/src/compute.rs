@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use dyad_domain::{Error, Result, TenantId};
-
-use crate::shares::Shares;
+use dyad_store::Shares;
 
 static TURNS: LazyLock<Shares> = LazyLock::new(|| {
     Shares::new(2.max(std::thread::available_parallelism().map_or(1, usize::from) / 2))

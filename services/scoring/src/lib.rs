@@ -12,7 +12,6 @@ mod pace;
 mod policies;
 mod reader;
 mod room;
-mod shares;
 mod similarity;
 mod write;
 mod writer;

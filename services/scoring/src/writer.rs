@@ -8,13 +8,13 @@ use dyad_domain::{Error, Result, TenantId};
 use dyad_model::generation::Generation;
 use dyad_model::networks::{Continuation, Prefix};
 use dyad_model::{Backbone, Prompt};
+use dyad_store::Shares;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::lane::{Item, Lane, LaneSettings};
 use crate::metrics::METRICS;
 use crate::reader::Reader;
 use crate::room::{Place, Room};
-use crate::shares::Shares;
 
 /// A tenant's sequences may hold the keys and values of this many tokens, and all twice as many.
 const TENANT_TOKENS: usize = 8_192;

@@ -26,7 +26,6 @@ mod questions;
 mod replies;
 pub(crate) mod review;
 pub(crate) mod sessions;
-mod shares;
 pub(crate) mod steps;
 mod tenants;
 pub(crate) mod tidying;
@@ -48,12 +47,13 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use self::guarded::{Guarded, Tx};
 use self::link::{Link, Pool};
-use self::shares::Shares;
+use crate::Shares;
 
 /// No query takes this long, unless its connection is dead.
 const PATIENCE: Duration = Duration::from_secs(900);
 /// The same for the log, on which every decision waits.
 const LOG_PATIENCE: Duration = Duration::from_secs(20);
+const SHARE_PATIENCE: Duration = Duration::from_secs(10);
 /// The first timeout frees the locks of a client that Postgres has lost without knowing it. Until
 /// then, the second answers those who need them.
 const BEGIN: &str = "BEGIN; SET LOCAL ROLE dyad_service; \
@@ -81,7 +81,8 @@ impl Database {
     }
 
     fn on(pool: PgPool, link: Arc<Link>) -> Self {
-        let shares = Shares::new(pool.options().get_max_connections());
+        // No tenant can hold all the connections, or fill the queue for them.
+        let shares = Shares::new(pool.options().get_max_connections().div_ceil(2) as usize);
         Self(Pool::new(pool, link), shares)
     }
 
@@ -118,7 +119,9 @@ impl Database {
     }
 
     pub async fn tenant(&self, tenant: TenantId) -> Result<TenantTx> {
-        let share = self.1.take(tenant).await?;
+        let share = tokio::time::timeout(SHARE_PATIENCE, self.1.take(tenant, 1)).await;
+        let detail = "Too many of your requests are waiting for the database. Try again shortly.";
+        let share = share.map_err(|_| Error::new(ErrorKind::Overloaded, detail))??;
         Ok(TenantTx(self.begin(&set_tenant(tenant)).await?, Some(share)))
     }
 }
