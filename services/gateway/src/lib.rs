@@ -25,7 +25,7 @@ use std::time::Duration;
 use anyhow::Result;
 pub use auth::{OidcOptions, SignInLink};
 use axum::Router;
-use dyad_domain::{EnvironmentName, EnvironmentSummary, TenantId};
+use dyad_domain::TenantId;
 use dyad_service::rpc::{Client, RegistryOptions, ScoringOptions, SecretOptions};
 use dyad_service::{Host, HostOptions, needs, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions, Database, DatabaseOptions, TenantTx};
@@ -106,34 +106,6 @@ impl Gateway {
         self.announce(tenant).await;
         Ok(())
     }
-
-    /// Begins a transaction about an environment that exists.
-    async fn open(
-        &self,
-        tenant: TenantId,
-        name: &EnvironmentName,
-    ) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
-        open(&self.database, tenant, name).await
-    }
-
-    /// The same, to read its log.
-    async fn view(
-        &self,
-        tenant: TenantId,
-        name: &EnvironmentName,
-    ) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
-        open(&self.views, tenant, name).await
-    }
-}
-
-async fn open(
-    database: &Database,
-    tenant: TenantId,
-    name: &EnvironmentName,
-) -> dyad_domain::Result<(TenantTx, EnvironmentSummary)> {
-    let mut tx = database.tenant(tenant).await?;
-    let environment = tx.existing_environment(name).await?;
-    Ok((tx, environment))
 }
 
 /// The usage that a gateway has counted and not yet written.

@@ -117,8 +117,7 @@ pub(crate) async fn copy(
     registry: Arc<Registry>,
     CopyEnvironment { tenant, name, to, once }: CopyEnvironment,
 ) -> Result<EnvironmentSummary> {
-    let mut tx = registry.database.tenant(tenant).await?;
-    let source = tx.existing_environment(&name).await?;
+    let (tx, source) = registry.database.environment(tenant, &name).await?;
     if to == name {
         return Err(Error::invalid("to", "`to` is the environment itself. Name another."));
     }

@@ -17,9 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const LATER_PASSES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(3600)];
 
 pub(crate) async fn environment(registry: Arc<Registry>, call: DeleteEnvironment) -> Result<bool> {
-    let mut tx = registry.database.tenant(call.tenant).await?;
-    let id = tx.existing_environment(&call.name).await?.id;
-    tx.lock_adapter(id).await?;
+    let (mut tx, unlocked) = registry.database.environment(call.tenant, &call.name).await?;
+    tx.lock_adapter(unlocked.id).await?;
     let environment = tx.existing_environment(&call.name).await?;
     check_expectation(&call.expect, environment.version)?;
     tx.delete_environment(&environment).await?;

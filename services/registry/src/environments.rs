@@ -64,8 +64,7 @@ pub(crate) async fn save(
 }
 
 pub(crate) async fn get(registry: Arc<Registry>, call: GetEnvironment) -> Result<Environment> {
-    let mut tx = registry.database.tenant(call.tenant).await?;
-    let summary = tx.existing_environment(&call.name).await?;
+    let (mut tx, summary) = registry.database.environment(call.tenant, &call.name).await?;
     let definition = tx.version(summary.id, summary.version).await?.0.definition;
     Ok(Environment { summary, definition })
 }
@@ -83,8 +82,7 @@ pub(crate) async fn list(
 }
 
 pub(crate) async fn version(registry: Arc<Registry>, call: GetVersion) -> Result<Version> {
-    let mut tx = registry.database.tenant(call.tenant).await?;
-    let summary = tx.existing_environment(&call.name).await?;
+    let (mut tx, summary) = registry.database.environment(call.tenant, &call.name).await?;
     numbered(&mut tx, &summary, call.version).await.map(|(version, _)| version)
 }
 
@@ -117,7 +115,7 @@ impl Registry {
         let deadline = Instant::now() + patience;
         loop {
             let served = self.version_served.notified();
-            let summary = self.database.tenant(tenant).await?.existing_environment(name).await?;
+            let summary = self.database.environment(tenant, name).await?.1;
             if summary.served_version >= Some(version) || Instant::now() >= deadline {
                 return Ok(summary);
             }

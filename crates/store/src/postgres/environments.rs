@@ -3,10 +3,24 @@ use std::sync::Arc;
 use dyad_domain::calls::{Served, ServedCanary};
 use dyad_domain::{
     ActionId, AdapterId, CanaryId, Definition, Digest, EnvironmentId, EnvironmentName,
-    EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, Version, VersionSummary,
+    EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, TenantId, Version,
+    VersionSummary,
 };
 
-use super::{TenantTx, failed, from_json, stored_digest, stored_name, to_json};
+use super::{Database, TenantTx, failed, from_json, stored_digest, stored_name, to_json};
+
+impl Database {
+    /// Begins a transaction about an environment that exists.
+    pub async fn environment(
+        &self,
+        tenant: TenantId,
+        name: &EnvironmentName,
+    ) -> Result<(TenantTx, EnvironmentSummary)> {
+        let mut tx = self.tenant(tenant).await?;
+        let environment = tx.existing_environment(name).await?;
+        Ok((tx, environment))
+    }
+}
 
 impl TenantTx {
     /// Creates the environment if it is new, and keeps other editors out until this commits.

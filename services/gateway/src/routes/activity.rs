@@ -100,7 +100,7 @@ pub(super) async fn get_activity(
         return Err(Error::invalid("steps", detail).into());
     }
     let starts = Vec::from_iter((0..steps).rev().map(|back| step.start(now, back)));
-    let (mut tx, environment) = gateway.view(tenant, &name).await?;
+    let (mut tx, environment) = gateway.views.environment(tenant, &name).await?;
     let rewards = tx.rewards(environment.id, step, &starts).await?;
     let names = HashMap::<_, _>::from_iter(tx.known_actions(environment.id).await?);
     let Unsummed { newest, behind } = tx.sum_traffic(environment.id).await?;

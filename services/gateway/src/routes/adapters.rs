@@ -29,7 +29,8 @@ pub(super) async fn list_adapters(
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<AdapterPage>, Problem> {
-    let ((mut tx, environment), limit) = (gateway.open(tenant, &name).await?, paging.limit()?);
+    let ((mut tx, environment), limit) =
+        (gateway.database.environment(tenant, &name).await?, paging.limit()?);
     let ids = tx.adapters_from(environment.id, paging.cursor()?, limit + 1).await?;
     let mut adapters = Vec::new();
     for &id in ids.iter().take(limit.into()) {

@@ -44,7 +44,7 @@ pub(super) async fn list_decisions(
 ) -> Result<axum::Json<DecisionPage>, Problem> {
     let (paging, filter): (Paging, LogFilter) = (parameters.take()?, parameters.finish()?);
     filter.check()?;
-    let (mut tx, environment) = gateway.view(tenant, &name).await?;
+    let (mut tx, environment) = gateway.views.environment(tenant, &name).await?;
     let Page { items, next } =
         tx.search_log(environment.id, &filter, paging.cursor()?, paging.limit()?).await?;
     Ok(axum::Json(DecisionPage { decisions: items, next_cursor: next }))

@@ -165,7 +165,8 @@ pub(super) async fn list_versions(
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<VersionPage>, Problem> {
-    let ((mut tx, environment), limit) = (gateway.open(tenant, &name).await?, paging.limit()?);
+    let ((mut tx, environment), limit) =
+        (gateway.database.environment(tenant, &name).await?, paging.limit()?);
     let mut versions =
         tx.versions_before(environment.id, paging.numeric_cursor()?, limit + 1).await?;
     let next_cursor = cut(&mut versions, limit).map(|last| last.version.to_string());
@@ -182,7 +183,7 @@ pub(super) async fn get_confusable(
     Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<Confusable>, Problem> {
-    let (mut tx, environment) = gateway.open(tenant, &name).await?;
+    let (mut tx, environment) = gateway.database.environment(tenant, &name).await?;
     let (_, served) =
         gateway.catalogue.version(&mut tx, tenant, &name, environment.served_version).await?;
     drop(tx);

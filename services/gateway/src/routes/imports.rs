@@ -198,7 +198,7 @@ async fn forget(
     name: &EnvironmentName,
     origin: &str,
 ) -> Result<DeleteCount> {
-    let (mut tx, environment) = gateway.open(tenant, name).await?;
+    let (mut tx, environment) = gateway.database.environment(tenant, name).await?;
     let deleted = tx.forget_imports(environment.id, origin).await?;
     tx.commit().await.map(|()| DeleteCount { deleted })
 }

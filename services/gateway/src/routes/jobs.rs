@@ -32,7 +32,7 @@ pub(super) async fn create_job(
     key: IdempotencyKey,
     Json(settings): Json<JobSettings>,
 ) -> Result<axum::Json<Job>, Problem> {
-    let (mut tx, environment) = gateway.open(tenant, &name).await?;
+    let (mut tx, environment) = gateway.database.environment(tenant, &name).await?;
     let kind = gateway.catalogue.version(&mut tx, tenant, &name, None).await?.1.definition.kind;
     settings.check("", kind)?;
     let once = key.once("job", &(&name, settings));
@@ -70,7 +70,8 @@ pub(super) async fn list_jobs(
     Path(name): Path<EnvironmentName>,
     Query(paging): Query<Paging>,
 ) -> Result<axum::Json<JobPage>, Problem> {
-    let ((mut tx, environment), limit) = (gateway.open(tenant, &name).await?, paging.limit()?);
+    let ((mut tx, environment), limit) =
+        (gateway.database.environment(tenant, &name).await?, paging.limit()?);
     let mut jobs = tx.jobs_before(environment.id, paging.cursor()?, limit + 1).await?;
     let next_cursor = cut(&mut jobs, limit).map(|last| last.id);
     Ok(axum::Json(JobPage { jobs, next_cursor }))

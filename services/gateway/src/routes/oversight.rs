@@ -72,7 +72,7 @@ pub(super) async fn get_learning(
     Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<Learning>, Problem> {
-    let (mut tx, environment) = gateway.view(tenant, &name).await?;
+    let (mut tx, environment) = gateway.views.environment(tenant, &name).await?;
     let (_, latest) = gateway.catalogue.version(&mut tx, tenant, &name, None).await?;
     let mut target = None;
     if let Some((precision, adapter)) = latest.definition.target_precision.zip(environment.adapter)
@@ -102,7 +102,7 @@ pub(super) async fn get_review_queue(
     Path(name): Path<EnvironmentName>,
     Query(ReviewSize { limit }): Query<ReviewSize>,
 ) -> Result<axum::Json<ReviewQueue>, Problem> {
-    let (mut tx, environment) = gateway.view(tenant, &name).await?;
+    let (mut tx, environment) = gateway.views.environment(tenant, &name).await?;
     let ids = tx.worth_labelling(environment.id, check_limit(limit.unwrap_or(20))?).await?;
     let decisions = tx.decisions(&ids).await?;
     Ok(axum::Json(ReviewQueue { decisions }))
@@ -120,7 +120,7 @@ pub(super) async fn get_shadow_report(
     Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<ShadowReport>, Problem> {
-    let (mut tx, environment) = gateway.view(tenant, &name).await?;
+    let (mut tx, environment) = gateway.views.environment(tenant, &name).await?;
     let pairs = tx.answer_pairs(environment.id).await?;
     let total = |count: fn(&AnswerPair) -> i64| pairs.iter().map(count).sum();
     let disagreements = pairs.iter().filter(|pair| !pair.agree).map(|pair| Disagreement {

@@ -68,7 +68,8 @@ async fn list_episodes(
 ) -> Result<axum::Json<EpisodePage>, Problem> {
     let (paging, EpisodeFilter { group }): (Paging, _) = (parameters.take()?, parameters.finish()?);
     group.iter().try_for_each(|group| check_name("group", group))?;
-    let ((mut tx, environment), limit) = (gateway.view(tenant, &name).await?, paging.limit()?);
+    let ((mut tx, environment), limit) =
+        (gateway.views.environment(tenant, &name).await?, paging.limit()?);
     let found =
         tx.episodes_before(environment.id, group.as_deref(), paging.cursor()?, limit + 1).await?;
     let mut episodes = Vec::from_iter(found.into_iter().map(|own| own.episode));

@@ -98,7 +98,7 @@ pub(super) async fn export_decisions(
 ) -> Result<Response, Problem> {
     let (query, filter): (RowExport, LogFilter) = (parameters.take()?, parameters.finish()?);
     filter.check()?;
-    let id = gateway.view(tenant, &name).await?.1.id;
+    let id = gateway.views.environment(tenant, &name).await?.1.id;
     let page = move |before| {
         let (database, filter) = (gateway.views.clone(), filter.clone());
         async move { database.tenant(tenant).await?.search_log(id, &filter, before, PAGE_ROWS).await }
