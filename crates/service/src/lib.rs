@@ -11,7 +11,7 @@ mod settings;
 mod telemetry;
 mod traces;
 
-pub use aside::aside;
+pub use aside::{aside, off_thread};
 pub use extract::{Body, Json, Path, Query};
 pub use health::{needs, readiness, uses};
 pub use host::{Host, HostOptions, host, probes};

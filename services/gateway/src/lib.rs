@@ -16,6 +16,7 @@ mod parameters;
 mod rates;
 mod routes;
 mod summing;
+mod upload;
 mod vector_log;
 
 use std::net::SocketAddr;

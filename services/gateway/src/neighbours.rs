@@ -10,6 +10,7 @@ use dyad_domain::{
     Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, State,
     TenantId,
 };
+use dyad_service::off_thread;
 use moka::future::Cache;
 use serde::Serialize;
 use tokio::sync::Mutex;
@@ -148,10 +149,9 @@ impl Gateway {
                 let content = index.read();
                 (content.vectors.len(), content.labelled)
             };
-            (index.nearest(&wanted, own), counts)
+            Ok((index.nearest(&wanted, own), counts))
         };
-        let (nearest, (searched, labelled)) =
-            tokio::task::spawn_blocking(search).await.map_err(Error::internal)?;
+        let (nearest, (searched, labelled)) = off_thread(search).await?;
 
         let mut tx = self.views.tenant(tenant).await?;
         let labelled = match labelled {

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use dyad_domain::{Error, Result, TenantId};
+use dyad_domain::{Result, TenantId};
+use dyad_service::off_thread;
 use dyad_store::Shares;
 
 static TURNS: LazyLock<Shares> = LazyLock::new(|| {
@@ -20,6 +21,5 @@ pub(crate) async fn compute<T: Send + 'static>(
         return work();
     }
     let turn = TURNS.take(tenant, 1).await?;
-    let done = tokio::task::spawn_blocking(move || (work(), turn).0);
-    done.await.map_err(Error::internal)?
+    off_thread(move || (work(), turn).0).await
 }

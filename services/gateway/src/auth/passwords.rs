@@ -7,6 +7,7 @@ use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use dyad_domain::limits::PASSWORD_CHARACTERS;
 use dyad_domain::{Digest, Error, ErrorKind, Result};
+use dyad_service::off_thread;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
@@ -62,7 +63,5 @@ async fn with<T: Send + 'static>(
 ) -> Result<T> {
     let turn = HASHING.acquire().await.map_err(Error::internal)?;
     let typed = String::from_iter(password.expose_secret().nfkc());
-    tokio::task::spawn_blocking(move || (work(typed.as_bytes()), turn).0)
-        .await
-        .map_err(Error::internal)
+    off_thread(move || Ok((work(typed.as_bytes()), turn).0)).await
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use dyad_domain::calls::Once;
 use dyad_domain::limits::{IMPORT_ROWS, check_entries};
 use dyad_domain::{Digest, EnvironmentName, Error, Result, State, TenantId};
-use dyad_service::{Path, Problem};
+use dyad_service::{Path, Problem, off_thread};
 use dyad_store::{Imported, ImportedContent};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::files::Upload;
 use crate::Gateway;
 use crate::auth::{Tenant, WRITE};
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
+use crate::upload::Upload;
 
 /// A smaller propensity would make an estimate overflow, and is surely a mistake.
 const LEAST_PROPENSITY: f64 = 1e-9;
@@ -146,8 +146,7 @@ pub(super) async fn import<R: Row>(
     }
     let (environment, definition) = gateway.catalogue.version(&mut tx, tenant, &name, None).await?;
     definition.definition.check_not_agent()?;
-    let rows = tokio::task::spawn_blocking(move || check(rows, definition));
-    let rows = rows.await.map_err(Error::internal)??;
+    let rows = off_thread(move || check(rows, definition)).await?;
     tx.import(environment, &rows).await?;
     tx.commit_reply(once.as_ref(), ImportCount { imported: rows.len(), skipped: 0 }).await
 }

@@ -4,13 +4,14 @@ use dyad_domain::{Digest, Environment, EnvironmentName, EnvironmentSummary, Erro
 use dyad_files::{ActionFile, ActionOptions, Source};
 use dyad_service::{Path, Problem};
 
+use super::File;
 use super::edit::Edit;
-use super::{File, Upload};
 use crate::auth::{Tenant, WRITE};
 use crate::headers::{IdempotencyKey, IfMatch};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::environments::present;
+use crate::upload::Upload;
 
 /// Import actions
 ///

@@ -6,8 +6,8 @@ use dyad_domain::calls::{Expect, GetEnvironment, PutEnvironment};
 use dyad_domain::{
     Definition, DefinitionSpec, Environment, EnvironmentName, ErrorKind, Result, TenantId,
 };
+use dyad_service::off_thread;
 
-use super::off_thread;
 use crate::Gateway;
 
 /// An attempt fails only because another edit succeeded.

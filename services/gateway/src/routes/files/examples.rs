@@ -5,14 +5,15 @@ use dyad_files::{ExampleFile, ExampleOptions, Source, is_examples_request};
 use dyad_service::{Path, Problem};
 use dyad_store::{Imported, ImportedContent};
 
+use super::File;
 use super::edit::Edit;
-use super::{File, Upload};
 use crate::auth::{Tenant, WRITE};
 use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::imports::{Examples, ImportCount, import};
+use crate::upload::Upload;
 
 /// Import labelled examples
 ///

@@ -3,14 +3,14 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use dyad_domain::{DefinitionSpec, EnvironmentName, LogFilter, Result};
 use dyad_files::export::{self, BYTE_ORDER_MARK, DefinitionFormat, Record, RowFormat};
-use dyad_service::{Path, Problem, Query};
+use dyad_service::{Path, Problem, Query, off_thread};
 use dyad_store::Page;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::File;
 use super::edit::latest;
-use super::{File, off_thread};
 use crate::auth::{READ, Tenant};
 use crate::parameters::Parameters;
 use crate::routes::Shared;

@@ -5,12 +5,9 @@ mod edit;
 mod examples;
 mod exports;
 mod preview;
-mod upload;
 
 use std::sync::Arc;
 
-use dyad_domain::{Error, Result};
-pub(super) use upload::Upload;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -30,11 +27,4 @@ pub(super) fn routes() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(exports::export_environment))
         .routes(routes!(exports::export_examples))
         .routes(routes!(exports::export_decisions))
-}
-
-/// Reading or writing a large file takes long enough to hold up other requests.
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
 }

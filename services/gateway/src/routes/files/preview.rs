@@ -5,16 +5,17 @@ use dyad_domain::{ActionSpec, Environment, EnvironmentName, Error, Result};
 use dyad_files::{
     ActionFile, ActionOptions, ExampleFile, ExampleOptions, LabelCount, Layout, Mapping, Source,
 };
-use dyad_service::{Problem, ProblemDocument};
+use dyad_service::{Problem, ProblemDocument, off_thread};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::File;
 use super::edit::{latest, or_new};
-use super::{File, Upload, off_thread};
 use crate::auth::{READ, Within};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::imports::Example;
+use crate::upload::Upload;
 
 const SHOWN: usize = 10;
 

@@ -9,14 +9,14 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::auth::attendance;
 
-pub(in crate::routes) struct Upload {
+pub(crate) struct Upload {
     body: Body<IMPORT_BODY_BYTES>,
     _turn: OwnedSemaphorePermit,
 }
 
 impl Upload {
     /// A closure that calls this holds the turn too, as one that named the field would not.
-    pub(in crate::routes) fn body(&self) -> &Body<IMPORT_BODY_BYTES> {
+    pub(crate) fn body(&self) -> &Body<IMPORT_BODY_BYTES> {
         &self.body
     }
 }
