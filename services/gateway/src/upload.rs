@@ -2,9 +2,10 @@
 
 use anyhow::anyhow;
 use axum::extract::{FromRequest, Request};
-use dyad_domain::Error;
 use dyad_domain::limits::IMPORT_BODY_BYTES;
+use dyad_domain::{Digest, Error, Result};
 use dyad_service::{Body, Problem};
+use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::auth::attendance;
@@ -14,10 +15,18 @@ pub(crate) struct Upload {
     _turn: OwnedSemaphorePermit,
 }
 
+/// A closure that calls one of these holds the turn too, as one that named the field would not.
 impl Upload {
-    /// A closure that calls this holds the turn too, as one that named the field would not.
-    pub(crate) fn body(&self) -> &Body<IMPORT_BODY_BYTES> {
-        &self.body
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.body.0
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        Digest::of_bytes(self.bytes())
+    }
+
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        self.body.json()
     }
 }
 

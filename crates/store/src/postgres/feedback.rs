@@ -7,7 +7,8 @@ use dyad_domain::{
 };
 use serde_json::json;
 
-use super::{TenantTx, failed, stored_name, to_json};
+use super::observations::Origin;
+use super::{TenantTx, failed, stored_name, to_json, to_word};
 
 /// Where a decision was made.
 #[derive(Clone)]
@@ -150,16 +151,16 @@ impl TenantTx {
         self.hasten_upkeep(&[environment]).await
     }
 
-    /// Removes all that was imported as `example` or as `log`, and answers how much that was.
+    /// Removes all imported examples, or all imported logs, and answers how much that was.
     pub async fn forget_imports(
         &mut self,
         environment: EnvironmentId,
-        origin: &str,
+        origin: Origin,
     ) -> Result<u64> {
         let query = sqlx::query!(
             "DELETE FROM observations WHERE environment_id = $1 AND origin = $2",
             environment.0,
-            origin,
+            to_word(&origin)?,
         );
         let deleted = query.execute(&mut *self.0).await.map_err(failed)?.rows_affected();
         self.note_deletion().await.map(|()| deleted)

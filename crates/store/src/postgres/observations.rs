@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use dyad_domain::{ActionId, Digest, EnvironmentId, ObservationId, Result, State};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{TenantTx, failed, from_json, from_word, stored_digest};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Live,

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use dyad_domain::calls::Once;
 use dyad_domain::limits::{IMPORT_ROWS, check_entries};
 use dyad_domain::{Digest, EnvironmentName, Error, Result, State, TenantId};
 use dyad_service::{Path, Problem, off_thread};
-use dyad_store::{Imported, ImportedContent};
+use dyad_store::{Imported, ImportedContent, Origin, TenantTx};
 use serde::{Deserialize, Serialize};
+use tokio::sync::SemaphorePermit;
 use utoipa::ToSchema;
 
 use super::Shared;
@@ -126,8 +126,17 @@ pub(super) async fn import_logs(
     key: IdempotencyKey,
     upload: Upload,
 ) -> Result<axum::Json<ImportCount>, Problem> {
-    let Logs { logs } = upload.body().json()?;
+    let Logs { logs } = upload.json()?;
     Ok(axum::Json(import(&gateway, tenant, name, key, logs).await?))
+}
+
+/// Waits for the import's turn, which must be held for as long as its transaction.
+pub(super) async fn begin(
+    gateway: &Gateway,
+    tenant: TenantId,
+) -> Result<(SemaphorePermit<'_>, TenantTx)> {
+    let turn = gateway.imports.acquire().await.map_err(Error::internal)?;
+    Ok((turn, gateway.database.tenant(tenant).await?))
 }
 
 pub(super) async fn import<R: Row>(
@@ -138,9 +147,8 @@ pub(super) async fn import<R: Row>(
     rows: Vec<R>,
 ) -> Result<ImportCount> {
     check_entries(R::LIST, rows.len(), IMPORT_ROWS)?;
-    let once: Option<Once> = key.once(R::LIST, &(&name, &rows));
-    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
-    let mut tx = gateway.database.tenant(tenant).await?;
+    let once = key.once(R::LIST, &(&name, &rows));
+    let (_turn, mut tx) = begin(gateway, tenant).await?;
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(reply);
     }
@@ -175,7 +183,7 @@ pub(super) async fn delete_examples(
     Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<DeleteCount>, Problem> {
-    Ok(axum::Json(forget(&gateway, tenant, &name, "example").await?))
+    Ok(axum::Json(forget(&gateway, tenant, &name, Origin::Example).await?))
 }
 
 /// Delete all imported logs
@@ -188,14 +196,14 @@ pub(super) async fn delete_logs(
     Tenant(tenant): Tenant<WRITE>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<axum::Json<DeleteCount>, Problem> {
-    Ok(axum::Json(forget(&gateway, tenant, &name, "log").await?))
+    Ok(axum::Json(forget(&gateway, tenant, &name, Origin::Log).await?))
 }
 
 async fn forget(
     gateway: &Gateway,
     tenant: TenantId,
     name: &EnvironmentName,
-    origin: &str,
+    origin: Origin,
 ) -> Result<DeleteCount> {
     let (mut tx, environment) = gateway.database.environment(tenant, name).await?;
     let deleted = tx.forget_imports(environment.id, origin).await?;

@@ -1,6 +1,6 @@
 use axum::response::Response;
 use dyad_domain::calls::GetVersion;
-use dyad_domain::{Digest, Environment, EnvironmentName, EnvironmentSummary, Error};
+use dyad_domain::{Environment, EnvironmentName, EnvironmentSummary};
 use dyad_files::{ActionFile, ActionOptions, Source};
 use dyad_service::{Path, Problem};
 
@@ -11,6 +11,7 @@ use crate::headers::{IdempotencyKey, IfMatch};
 use crate::parameters::Parameters;
 use crate::routes::Shared;
 use crate::routes::environments::present;
+use crate::routes::imports::begin;
 use crate::upload::Upload;
 
 /// Import actions
@@ -36,10 +37,8 @@ pub(super) async fn import_actions(
     upload: Upload,
 ) -> Result<Response, Problem> {
     let (source, options): (Source, ActionOptions) = (parameters.take()?, parameters.finish()?);
-    let once =
-        key.once("action file", &(&name, &source, &options, Digest::of_bytes(&upload.body().0)));
-    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
-    let mut tx = gateway.database.tenant(tenant).await?;
+    let once = key.once("action file", &(&name, &source, &options, upload.digest()));
+    let (_turn, mut tx) = begin(&gateway, tenant).await?;
     if let Some(summary) = tx.earlier_reply::<EnvironmentSummary>(once.as_ref()).await? {
         let saved =
             gateway.registry.call(&GetVersion { tenant, name, version: summary.version }).await?;
@@ -49,7 +48,7 @@ pub(super) async fn import_actions(
 
     let edit = Edit { tenant, name: &name, expect, may_create: true };
     let edited = edit.apply(&gateway, move |current| {
-        let mut file = ActionFile::read(&upload.body().0, &source, &options);
+        let mut file = ActionFile::read(upload.bytes(), &source, &options);
         file.problem.take().map_or(Ok(()), Err)?;
         Ok((Some(file.apply_to(current, options.mode)?), ()))
     });

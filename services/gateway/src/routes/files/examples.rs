@@ -1,6 +1,6 @@
 use dyad_domain::calls::Expect;
 use dyad_domain::limits::IMPORT_ROWS;
-use dyad_domain::{Definition, Digest, EnvironmentName, Error};
+use dyad_domain::{Definition, EnvironmentName, Error};
 use dyad_files::{ExampleFile, ExampleOptions, Source, is_examples_request};
 use dyad_service::{Path, Problem};
 use dyad_store::{Imported, ImportedContent};
@@ -12,7 +12,7 @@ use crate::catalogue::IndexedDefinition;
 use crate::headers::IdempotencyKey;
 use crate::parameters::Parameters;
 use crate::routes::Shared;
-use crate::routes::imports::{Examples, ImportCount, import};
+use crate::routes::imports::{Examples, ImportCount, begin, import};
 use crate::upload::Upload;
 
 /// Import labelled examples
@@ -33,15 +33,13 @@ pub(super) async fn import_examples(
     mut parameters: Parameters,
     upload: Upload,
 ) -> Result<axum::Json<ImportCount>, Problem> {
-    if parameters.is_empty() && is_examples_request(&upload.body().0) {
-        let Examples { examples } = upload.body().json()?;
+    if parameters.is_empty() && is_examples_request(upload.bytes()) {
+        let Examples { examples } = upload.json()?;
         return Ok(axum::Json(import(&gateway, tenant, name, key, examples).await?));
     }
     let (source, options): (Source, ExampleOptions) = (parameters.take()?, parameters.finish()?);
-    let once =
-        key.once("example file", &(&name, &source, &options, Digest::of_bytes(&upload.body().0)));
-    let _turn = gateway.imports.acquire().await.map_err(Error::internal)?;
-    let mut tx = gateway.database.tenant(tenant).await?;
+    let once = key.once("example file", &(&name, &source, &options, upload.digest()));
+    let (_turn, mut tx) = begin(&gateway, tenant).await?;
     if let Some(reply) = tx.earlier_reply(once.as_ref()).await? {
         return Ok(axum::Json(reply));
     }
@@ -50,7 +48,7 @@ pub(super) async fn import_examples(
         Edit { tenant, name: &name, expect: Expect::Anything, may_create: options.add_actions };
     let edited = edit.apply(&gateway, move |current| {
         current.map(Definition::check_not_agent).transpose()?;
-        let mut file = ExampleFile::read(&upload.body().0, &source, &options, current, IMPORT_ROWS);
+        let mut file = ExampleFile::read(upload.bytes(), &source, &options, current, IMPORT_ROWS);
         file.problem.take().map_or(Ok(()), Err)?;
         Ok((file.extend(current)?, file))
     });

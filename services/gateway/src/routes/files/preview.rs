@@ -80,8 +80,8 @@ pub(super) async fn preview_import(
     };
     let preview = off_thread(move || {
         Ok(match target.kind {
-            ImportKind::Examples => of_examples(&upload.body().0, &source, &examples, current),
-            ImportKind::Actions => of_actions(&upload.body().0, &source, &actions, current),
+            ImportKind::Examples => of_examples(upload.bytes(), &source, &examples, current),
+            ImportKind::Actions => of_actions(upload.bytes(), &source, &actions, current),
         })
     });
     Ok(axum::Json(preview.await?))
