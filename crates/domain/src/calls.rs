@@ -10,8 +10,8 @@ use uuid::Uuid;
 
 use crate::{
     Action, AdapterFile, AdapterId, Backbones, CanaryId, Definition, DefinitionSpec, Digest,
-    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, EpisodeId, Floats,
-    Kind, Progress, StateVectors, TenantId, Turn, Version,
+    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, EpisodeId, Error,
+    ErrorKind, Floats, Kind, Progress, Result, StateVectors, TenantId, Turn, Version,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,6 +173,28 @@ pub enum Expect {
     OneOf(Vec<i32>),
 }
 
+impl Expect {
+    /// `latest` is 0 for a new environment.
+    pub fn check(&self, latest: i32) -> Result<()> {
+        let detail = match self {
+            Self::Exists | Self::OneOf(_) if latest == 0 => {
+                "The environment does not exist yet.".into()
+            }
+            Self::Absent if latest > 0 => {
+                let detail = "An environment of this name exists already. Choose another name.";
+                return Err(Error::new(ErrorKind::Outdated, detail).at("If-None-Match"));
+            }
+            Self::OneOf(versions) if !versions.contains(&latest) => {
+                format!(
+                    "The environment is now at version {latest}. Fetch it and make your edit again."
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::Outdated, detail).at("If-Match"))
+    }
+}
+
 /// An `Idempotency-Key`, with the digest of the request that carried it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Once {
@@ -197,6 +219,18 @@ pub struct Pin {
     pub version: Option<i32>,
     pub adapter: Option<AdapterId>,
     pub untrained: bool,
+}
+
+impl Pin {
+    /// From a request's `version` and `adapter`.
+    pub fn new(version: Option<i32>, adapter: Option<String>) -> Result<Self> {
+        let untrained = adapter.as_deref() == Some("none");
+        let adapter = adapter.filter(|_| !untrained).map(|id| id.parse()).transpose();
+        let adapter = adapter.map_err(|_| {
+            Error::invalid("adapter", "`adapter` must be an adapter's id, or `none`.")
+        })?;
+        Ok(Self { version, adapter, untrained })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

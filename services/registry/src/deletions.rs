@@ -9,7 +9,6 @@ use dyad_store::Deletion;
 use tokio::time::{Instant, timeout_at};
 
 use crate::Registry;
-use crate::environments::check_expectation;
 
 /// How long the caller waits for all to be gone.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -20,7 +19,7 @@ pub(crate) async fn environment(registry: Arc<Registry>, call: DeleteEnvironment
     let (mut tx, unlocked) = registry.database.environment(call.tenant, &call.name).await?;
     tx.lock_adapter(unlocked.id).await?;
     let environment = tx.existing_environment(&call.name).await?;
-    check_expectation(&call.expect, environment.version)?;
+    call.expect.check(environment.version)?;
     tx.delete_environment(&environment).await?;
     tx.commit().await?;
     Ok(registry.begin_purging(call.tenant).await)

@@ -52,7 +52,7 @@ pub(crate) async fn save(
         None => None,
     };
     let mut version = latest.as_ref().map_or(0, |latest| latest.version);
-    check_expectation(expect, version)?;
+    expect.check(version)?;
 
     let previous = latest.as_ref().map(|latest| &*latest.definition);
     let definition = spec(previous).resolve(previous, &tx.known_actions(id).await?)?;
@@ -135,26 +135,6 @@ pub(crate) async fn numbered(
         return Err(Error::new(ErrorKind::NotFound, detail));
     }
     tx.version(environment.id, version).await
-}
-
-/// `latest` is 0 for a new environment.
-pub(crate) fn check_expectation(expect: &Expect, latest: i32) -> Result<()> {
-    let detail = match expect {
-        Expect::Exists | Expect::OneOf(_) if latest == 0 => {
-            "The environment does not exist yet.".into()
-        }
-        Expect::Absent if latest > 0 => {
-            let detail = "An environment of this name exists already. Choose another name.";
-            return Err(Error::new(ErrorKind::Outdated, detail).at("If-None-Match"));
-        }
-        Expect::OneOf(versions) if !versions.contains(&latest) => {
-            format!(
-                "The environment is now at version {latest}. Fetch it and make your edit again."
-            )
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::new(ErrorKind::Outdated, detail).at("If-Match"))
 }
 
 fn newly_named(previous: Option<&Definition>, definition: &Definition) -> Vec<(ActionId, String)> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use spec::{ActionSpec, DefinitionSpec};
 use utoipa::ToSchema;
 
-use crate::{ActionId, AnyJson, Digest, Error, Result};
+use crate::{ActionId, AnyJson, Digest, Effort, Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -69,6 +69,11 @@ impl Definition {
     pub fn question(&self) -> Digest {
         let words = self.description.split_whitespace().filter(|_| self.kind != Kind::Choice);
         Digest::of(&(self.kind, Vec::from_iter(words)))
+    }
+
+    /// Whether a decision at this effort may reason in words first.
+    pub fn may_think(&self, effort: Effort) -> bool {
+        effort == Effort::Think || effort == Effort::Auto && self.think_below.is_some()
     }
 
     /// Refuses what is only for single decisions.

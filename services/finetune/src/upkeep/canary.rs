@@ -4,9 +4,7 @@
 use std::collections::HashMap;
 
 use dyad_domain::calls::{DefinitionKey, Purpose};
-use dyad_domain::{
-    AdapterFile, Canary, CanaryStatus, Digest, Effort, EnvironmentSummary, Result, Tally,
-};
+use dyad_domain::{AdapterFile, Canary, CanaryStatus, Digest, EnvironmentSummary, Result, Tally};
 use dyad_learn::canary::{Outcome, Trial};
 use dyad_store::{CanaryOutcome, Unmatched};
 
@@ -88,8 +86,7 @@ impl Visit<'_> {
             let (allowed, purpose) = (allowed.as_deref(), Purpose::Learn);
             let answers = other.ask(Question { states, allowed, effort, purpose }).await?;
             // The other was asked without reasoning, so where either may think, it tells nothing.
-            let may_think = effort == Effort::Think
-                || effort == Effort::Auto && scope.definition.think_below.is_some();
+            let may_think = scope.definition.may_think(effort);
             let found = rows.iter().zip(answers).map(|(row, other)| {
                 (row.id, may_think || scope.definition.actions[other.top[0].0].id != row.answer)
             });

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use dyad_domain::calls::{self, Served};
 use dyad_domain::limits::{LISTED_PROBABILITIES, check_size};
-use dyad_domain::{
-    ActionId, DecisionId, Digest, Effort, Error, Inline, Kind, Result, Source, TenantId,
-};
+use dyad_domain::{ActionId, DecisionId, Digest, Error, Inline, Kind, Result, Source, TenantId};
 
 use super::write::OPTIONS;
 use super::{Fresh, Question, Request};
@@ -69,11 +67,6 @@ impl Target {
         request.top_k.unwrap_or(usual).min(count)
     }
 
-    pub(super) fn may_think(&self, request: &Request) -> bool {
-        request.effort == Effort::Think
-            || request.effort == Effort::Auto && self.indexed.definition.think_below.is_some()
-    }
-
     /// The states of `arm` all go to the canary, or none does.
     pub(super) fn question(
         &self,
@@ -82,6 +75,7 @@ impl Target {
         has_text: bool,
     ) -> calls::Question {
         let canary = self.served.canary.as_ref().filter(|_| arm[0].is_tried());
+        let may_think = self.indexed.definition.may_think(request.effort);
         calls::Question {
             digest: self.served.digest,
             definition: Some(self.indexed.definition.clone()),
@@ -89,7 +83,7 @@ impl Target {
             adapter: canary.map_or(&self.served.adapter, |canary| &canary.adapter).clone(),
             states: arm.iter().map(|fresh| fresh.item).collect(),
             allowed: self.allowed.clone(),
-            top_k: self.top_k(request).max(usize::from(self.may_think(request)) * OPTIONS),
+            top_k: self.top_k(request).max(usize::from(may_think) * OPTIONS),
             several: request.several,
             // From a text, a job can make those that it needs.
             with_vectors: !has_text || request.source == Source::Live && self.inline.is_none(),

@@ -36,10 +36,10 @@ impl Deciding<'_> {
     }
 
     fn thinks(&self, draft: &Draft) -> bool {
-        let target = &self.targets[draft.fresh.question];
-        let is_unsure = Some(draft.scored.confidence) < target.indexed.definition.think_below;
+        let definition = &self.targets[draft.fresh.question].indexed.definition;
+        let is_unsure = Some(draft.scored.confidence) < definition.think_below;
         // Where a reading was too slow, writing would be too.
-        target.may_think(self.request)
+        definition.may_think(self.request.effort)
             && (self.request.effort == Effort::Think || is_unsure && !draft.scored.hurried)
     }
 

@@ -73,7 +73,7 @@ macro_rules! with_options {
                 idempotency_key: Option<String>,
             ) -> Result<Request> {
                 self.actions.as_ref().map(|_| reach.check(None)).transpose()?;
-                let pin = pin(self.version, self.adapter)?;
+                let pin = Pin::new(self.version, self.adapter)?;
                 let given = Given { actions: self.actions, description: self.description, kind: self.kind };
                 let question = given.into_question(gateway, tenant, name, pin).await?;
                 if matches!(question, Question::Inline(..)) && items[0].external_id.is_some() {
@@ -175,14 +175,6 @@ with_options! {
         /// For each state, the answer of the system that Dyad shadows.
         incumbents: Option<Vec<String>>,
     }
-}
-
-pub(super) fn pin(version: Option<i32>, adapter: Option<String>) -> Result<Pin> {
-    let untrained = adapter.as_deref() == Some("none");
-    let adapter = adapter.filter(|_| !untrained).map(|id| id.parse()).transpose();
-    let adapter = adapter
-        .map_err(|_| Error::invalid("adapter", "`adapter` must be an adapter's id, or `none`."))?;
-    Ok(Pin { version, adapter, untrained })
 }
 
 /// The entries of a list that goes with the states.

@@ -1,3 +1,4 @@
+use dyad_domain::calls::Pin;
 use dyad_domain::limits::{ACTION_TEXT_BYTES, METADATA_BYTES, check_name, check_size};
 use dyad_domain::{
     AnyJson, Digest, EnvironmentName, Episode, EpisodeId, Error, Kind, Result, Source, State,
@@ -10,7 +11,6 @@ use super::check_stores_text;
 use crate::auth::{DECIDE, Tenant};
 use crate::headers::IdempotencyKey;
 use crate::routes::Shared;
-use crate::routes::decisions::pin;
 
 const TEMPERATURES: std::ops::RangeInclusive<f32> = 0.05..=10.0;
 
@@ -66,7 +66,7 @@ pub(super) async fn start_episode(
 ) -> Result<axum::Json<Episode>, Problem> {
     let ((goal, temperature), once) = (body.check()?, key.once("episode", &(&name, &body)));
     let (served, indexed) =
-        gateway.catalogue.resolve(tenant, &name, pin(body.version, body.adapter)?).await?;
+        gateway.catalogue.resolve(tenant, &name, Pin::new(body.version, body.adapter)?).await?;
     if indexed.definition.kind != Kind::Agent {
         return Err(Error::invalid(
             "type",

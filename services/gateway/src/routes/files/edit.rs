@@ -58,7 +58,7 @@ impl Edit<'_> {
                 (None, Some(current)) => return Ok((current, outcome)),
                 (spec, _) => spec.unwrap_or_default(),
             };
-            let is_as_expected = self.is_met_by(version);
+            let is_as_expected = self.expect.check(version.unwrap_or(0)).is_ok();
             // The registry words the refusal of an expectation that is not met.
             let expect = match version {
                 _ if !is_as_expected => self.expect.clone(),
@@ -77,15 +77,6 @@ impl Edit<'_> {
                         && attempt < ATTEMPTS => {}
                 saved => return Ok((saved?, outcome)),
             }
-        }
-    }
-
-    fn is_met_by(&self, version: Option<i32>) -> bool {
-        match &self.expect {
-            Expect::Anything => true,
-            Expect::Absent => version.is_none(),
-            Expect::Exists => version.is_some(),
-            Expect::OneOf(versions) => version.is_some_and(|version| versions.contains(&version)),
         }
     }
 }
