@@ -54,6 +54,15 @@ pub enum CanaryStatus {
     Stopped,
 }
 
+/// A distinct state with feedback, or a group of episodes.
+#[derive(Clone, Copy)]
+pub struct CanaryOutcome {
+    pub by_canary: bool,
+    pub differs: bool,
+    /// From 0 to 1.
+    pub reward: f64,
+}
+
 /// A canary's evidence so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]

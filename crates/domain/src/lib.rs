@@ -26,7 +26,7 @@ mod traffic;
 mod vectors;
 
 pub use access::{Actor, AuditEntry, Credential, Email, Holder, Role, Scope, User};
-pub use adapter::{Adapter, AdapterFile, Canary, CanaryStatus, Tally, check_share};
+pub use adapter::{Adapter, AdapterFile, Canary, CanaryOutcome, CanaryStatus, Tally, check_share};
 pub use backbone::{Backbones, DEFAULT_BACKBONE, ServedBackbone};
 pub use browse::{FeedbackFilter, LabelledState, LogFilter};
 pub use decision::{Decision, Effort, LoggedDecision, Source, Writings};

@@ -4,7 +4,7 @@
 //! `(r - c) / share` if it did, and of `-(r - c) / (1 - share)` if not. Equal policies then gain
 //! nothing on average, even if only complaints are reported, or only praise.
 
-use dyad_domain::{CanaryStatus, Tally};
+use dyad_domain::{CanaryOutcome, CanaryStatus, Tally};
 
 use crate::evidence::{CONVINCING, WORRYING, mean, wealth};
 
@@ -18,17 +18,8 @@ const PATIENCE: usize = 4;
 const LAST_HEARING: usize = 50_000;
 const LONG_DAYS: i64 = 14;
 
-/// A distinct state with feedback.
-#[derive(Clone, Copy)]
-pub struct Outcome {
-    pub by_canary: bool,
-    pub differs: bool,
-    /// From 0 to 1.
-    pub reward: f64,
-}
-
 pub struct Trial<'a> {
-    pub outcomes: &'a [Outcome],
+    pub outcomes: &'a [CanaryOutcome],
     pub share: f64,
     pub days: i64,
     /// If a newer candidate waits: how much feedback the environment has.

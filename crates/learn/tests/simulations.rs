@@ -3,8 +3,8 @@
 #![expect(clippy::print_stdout, reason = "the figures are quoted in docs/benchmarks.md")]
 
 use dyad_domain::report::Verdict;
-use dyad_domain::{CanaryStatus, JobSettings};
-use dyad_learn::canary::{Outcome, Trial};
+use dyad_domain::{CanaryOutcome, CanaryStatus, JobSettings};
+use dyad_learn::canary::Trial;
 use dyad_learn::gate::{Evidence, Pair, is_fair_sample};
 use dyad_learn::off_policy::{Choice, Explored, estimate};
 use rand::rngs::StdRng;
@@ -61,7 +61,7 @@ fn canary_promotes(
     for decision in 1..=decisions {
         let (policies, by_canary) = (actions(world, rng), rng.random_bool(share));
         let reward = f64::from(policies[usize::from(by_canary)] == 0);
-        let outcome = Outcome { by_canary, differs: policies[0] != policies[1], reward };
+        let outcome = CanaryOutcome { by_canary, differs: policies[0] != policies[1], reward };
         outcomes.extend(reported(reward).then_some(outcome));
         if decision % 20 == 0 {
             match (Trial { outcomes: &outcomes, share, days: 0, successor: None }).judge().0 {

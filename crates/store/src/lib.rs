@@ -13,7 +13,7 @@ pub use blobs::{BlobOptions, Blobs};
 pub use cache::{Cache, CacheOptions};
 pub use postgres::adapters::Provenance;
 pub use postgres::browse::Page;
-pub use postgres::canaries::{CanaryOutcome, Unmatched};
+pub use postgres::canaries::Unmatched;
 pub use postgres::connect::{DatabaseOptions, PoolOptions, check_schema_is_known, schema_version};
 pub use postgres::decisions::{DecisionKeys, KeyedDecision};
 pub use postgres::deletions::Deletion;

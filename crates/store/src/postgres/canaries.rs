@@ -1,8 +1,8 @@
 //! Canaries. An environment has at most one that runs, and one that waits for it.
 
 use dyad_domain::{
-    ActionId, AdapterId, Canary, CanaryId, CanaryStatus, Digest, Effort, EnvironmentId,
-    ObservationId, Result, Tally,
+    ActionId, AdapterId, Canary, CanaryId, CanaryOutcome, CanaryStatus, Digest, Effort,
+    EnvironmentId, ObservationId, Result, Tally,
 };
 
 use super::{TenantTx, failed, from_json, from_word, stored_digest, to_json, to_word};
@@ -16,13 +16,6 @@ pub struct Unmatched {
     pub effort: Effort,
     pub by_canary: bool,
     pub answer: ActionId,
-}
-
-pub struct CanaryOutcome {
-    pub by_canary: bool,
-    pub differs: bool,
-    /// From 0 to 1.
-    pub reward: f64,
 }
 
 /// Call [`TenantTx::lock_adapter`] before any that starts or ends a canary.

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use dyad_domain::calls::{DefinitionKey, Purpose};
 use dyad_domain::{AdapterFile, Canary, CanaryStatus, Digest, EnvironmentSummary, Result, Tally};
-use dyad_learn::canary::{Outcome, Trial};
-use dyad_store::{CanaryOutcome, Unmatched};
+use dyad_learn::canary::Trial;
+use dyad_store::Unmatched;
 
 use super::Visit;
 use crate::asker::{Asker, Question, Scope, Text};
@@ -46,11 +46,9 @@ impl Visit<'_> {
             successor = Some((all.labels + all.rewards) as usize);
         }
         drop(tx);
-        let outcomes = outcomes.into_iter().map(|CanaryOutcome { by_canary, differs, reward }| {
-            Outcome { by_canary, differs, reward }
-        });
+
         let (status, tally) = Trial {
-            outcomes: &Vec::from_iter(outcomes),
+            outcomes: &outcomes,
             share: canary.share,
             days: canary.started_at.map_or(0, |start| (now - start).num_days()),
             successor,
