@@ -2,7 +2,6 @@
 //! first, so nothing can happen without one.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use axum::Extension;
 use axum::extract::MatchedPath;
@@ -13,7 +12,6 @@ use dyad_domain::{Actor, AuditEntry, AuditId, Result, TenantId};
 use serde::Serialize;
 
 use crate::Gateway;
-use crate::routes::{openapi, operations_of};
 
 /// A handler puts it among its response's extensions, to say what the path does not.
 #[derive(Clone)]
@@ -24,16 +22,6 @@ impl Note {
         Extension(Self(serde_json::json!(value).to_string()))
     }
 }
-
-static OPERATIONS: LazyLock<HashMap<(Method, String), String>> = LazyLock::new(|| {
-    let mut names = HashMap::new();
-    for (path, item) in &mut openapi().paths.paths {
-        for (method, operation) in operations_of(item) {
-            names.extend(operation.operation_id.take().map(|name| ((method, path.clone()), name)));
-        }
-    }
-    names
-});
 
 pub(crate) fn entry(actor: Actor, operation: &str, path: &str) -> AuditEntry {
     let id = AuditId::generate();
@@ -49,15 +37,25 @@ pub(crate) fn entry(actor: Actor, operation: &str, path: &str) -> AuditEntry {
     }
 }
 
-pub(crate) fn entry_for(actor: Actor, request: &Parts) -> AuditEntry {
-    let route = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
-    let method = if request.method == Method::HEAD { Method::GET } else { request.method.clone() };
-    let operation = OPERATIONS.get(&(method, route.into()));
-    entry(actor, operation.map_or(route, String::as_str), request.uri.path())
+/// The `operationId` of each method and route.
+pub(crate) struct Operations(pub(crate) HashMap<(Method, String), String>);
+
+impl Operations {
+    pub(crate) fn entry(&self, actor: Actor, request: &Parts) -> AuditEntry {
+        let route = route_of(request);
+        let method =
+            if request.method == Method::HEAD { Method::GET } else { request.method.clone() };
+        let operation = self.0.get(&(method, route.into()));
+        entry(actor, operation.map_or(route, String::as_str), request.uri.path())
+    }
+}
+
+fn route_of(request: &Parts) -> &str {
+    request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str)
 }
 
 pub(crate) fn is_export(request: &Parts) -> bool {
-    let route = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    let route = route_of(request);
     route.ends_with("/export") || route.ends_with("/file")
 }
 

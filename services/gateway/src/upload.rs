@@ -8,7 +8,7 @@ use dyad_service::{Body, Problem};
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::auth::attendance;
+use crate::admission::Attendance;
 
 pub(crate) struct Upload {
     body: Body<IMPORT_BODY_BYTES>,
@@ -35,7 +35,7 @@ impl<S: Sync> FromRequest<S> for Upload {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        let attendance = attendance(&parts)?;
+        let attendance = Attendance::of(&parts)?;
         let pass = attendance
             .pass
             .get()

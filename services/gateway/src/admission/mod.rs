@@ -6,13 +6,15 @@ mod pass;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
+use anyhow::anyhow;
 use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_LENGTH;
+use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 pub(crate) use body::drained;
-use dyad_domain::{AuditEntry, Error, ErrorKind, TenantId};
+use dyad_domain::{AuditEntry, Error, ErrorKind, Result, TenantId};
 pub(crate) use pass::Pass;
 use prometheus::{IntCounterVec, register_int_counter_vec};
 
@@ -43,6 +45,13 @@ const LIMITS: [&str; 8] = [
 pub(crate) struct Attendance {
     pub(crate) pass: OnceLock<Pass>,
     pub(crate) audited: OnceLock<(TenantId, AuditEntry)>,
+}
+
+impl Attendance {
+    pub(crate) fn of(request: &Parts) -> Result<Arc<Self>> {
+        let attendance = request.extensions.get().cloned();
+        attendance.ok_or_else(|| Error::internal(anyhow!("a route is outside the admission layer")))
+    }
 }
 
 pub(crate) async fn attend(

@@ -9,7 +9,6 @@ mod sign_in;
 
 use std::sync::Arc;
 
-use anyhow::anyhow;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 pub(crate) use credentials::{Credentials, Member};
@@ -76,11 +75,6 @@ pub(crate) fn operator() -> Actor {
     Actor { id: "operator".into(), name: "Operator".into() }
 }
 
-pub(crate) fn attendance(request: &Parts) -> Result<Arc<Attendance>> {
-    let attendance = request.extensions.get().cloned();
-    attendance.ok_or_else(|| Error::internal(anyhow!("a route is outside the admission layer")))
-}
-
 async fn parameter(request: &mut Parts, wanted: &str) -> Option<String> {
     let parameters = RawPathParams::from_request_parts(request, &()).await.ok()?;
     parameters.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.into())
@@ -111,7 +105,7 @@ impl Gateway {
             _ => error,
         })?;
         let (scope, attendance) =
-            (Scope::ALL.get(usize::from(scope)).copied(), attendance(request)?);
+            (Scope::ALL.get(usize::from(scope)).copied(), Attendance::of(request)?);
         scope.map(|scope| check_scope(holder, scope)).transpose()?;
         if let Some(own) = holder.environment() {
             let named = parameter(request, "name").await;
@@ -132,9 +126,9 @@ impl Gateway {
     }
 
     async fn begin_audit(&self, request: &Parts, tenant: TenantId, actor: Actor) -> Result<()> {
-        let entry = audit::entry_for(actor, request);
+        let entry = self.operations.entry(actor, request);
         self.audit(tenant, &entry).await?;
-        attendance(request)?.audited.get_or_init(|| (tenant, entry));
+        Attendance::of(request)?.audited.get_or_init(|| (tenant, entry));
         Ok(())
     }
 }

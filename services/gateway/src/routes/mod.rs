@@ -7,6 +7,7 @@ mod backbones;
 mod browse;
 mod decisions;
 mod dialects;
+mod document;
 mod environments;
 mod episodes;
 mod feedback;
@@ -26,17 +27,14 @@ mod users;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use axum::middleware::{from_fn_with_state, map_request};
+pub use document::openapi;
+pub(crate) use document::operation_names;
 use dyad_service::ProblemDocument;
 pub use tenants::ensure_first_tenant;
 use tower_http::decompression::RequestDecompressionLayer;
-use utoipa::openapi::path::{Operation, PathItem};
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{
-    Content, KnownFormat, Object, Ref, RefOr, ResponseBuilder, Schema, SchemaFormat,
-};
-use utoipa::{OpenApi, openapi};
+use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -139,59 +137,4 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
 
 fn deletion_status(gone: bool) -> StatusCode {
     if gone { StatusCode::NO_CONTENT } else { StatusCode::ACCEPTED }
-}
-
-pub(crate) fn operations_of(path: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {
-    let methods = [Method::GET, Method::PUT, Method::POST, Method::DELETE];
-    let operations = [&mut path.get, &mut path.put, &mut path.post, &mut path.delete];
-    methods.into_iter().zip(operations).filter_map(|(method, own)| Some((method, own.as_mut()?)))
-}
-
-pub fn openapi() -> openapi::OpenApi {
-    let mut document = api().into_openapi();
-    document.info.license = None;
-    let bearer = || SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_schemes_from_iter([("api_key", bearer()), ("operator_key", bearer())]);
-
-    document
-        .components
-        .iter_mut()
-        .flat_map(|own| own.schemas.values_mut())
-        .for_each(widen_unsigned);
-
-    let problem = ResponseBuilder::new()
-        .description("What went wrong, and how to mend it")
-        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
-        .build();
-    let dialect_error = ResponseBuilder::new()
-        .description("What went wrong, in the dialect's own shape")
-        .content("application/json", Content::new(Some(Object::new())))
-        .build();
-    for path in document.paths.paths.values_mut() {
-        for (_, operation) in operations_of(path) {
-            let is_dialect = operation.tags.iter().flatten().any(|tag| tag == "dialects");
-            let error = if is_dialect { &dialect_error } else { &problem };
-            operation.responses.responses.insert("default".into(), error.clone().into());
-        }
-    }
-    document
-}
-
-/// utoipa calls a `u32` an `int32`, which has only half of its range.
-fn widen_unsigned(schema: &mut RefOr<Schema>) {
-    match schema {
-        RefOr::T(Schema::AllOf(parts)) => parts.items.iter_mut().for_each(widen_unsigned),
-        RefOr::T(Schema::Object(own)) => {
-            own.properties.values_mut().for_each(widen_unsigned);
-            let is_int32 = own.format == Some(SchemaFormat::KnownFormat(KnownFormat::Int32));
-            if is_int32 && own.minimum.is_some() && own.maximum.is_none() {
-                own.format = Some(SchemaFormat::KnownFormat(KnownFormat::Int64));
-                own.maximum = Some(u32::MAX.into());
-            }
-        }
-        _ => {}
-    }
 }
