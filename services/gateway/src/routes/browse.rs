@@ -9,10 +9,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Shared;
-use super::decisions::logged;
 use super::paging::Paging;
-use crate::auth::{READ, Tenant, Within};
-use crate::neighbours::Neighbours;
+use crate::auth::{READ, Tenant};
 use crate::parameters::Parameters;
 
 #[derive(Serialize, ToSchema)]
@@ -67,18 +65,4 @@ pub(super) async fn list_examples(
         .labelled_page((environment, &latest.definition), paging.cursor()?, paging.limit()?)
         .await?;
     Ok(axum::Json(ExamplePage { examples: items, next_cursor: next }))
-}
-
-/// Find the labelled states that are most like a decision's
-#[utoipa::path(
-    get, path = "/v1/decisions/{id}/neighbours", tag = "decisions",
-    params(("id" = String, Path)), responses((status = OK, body = Neighbours)),
-)]
-pub(super) async fn get_neighbours(
-    gateway: Shared,
-    Within(tenant, reach): Within<READ>,
-    Path(id): Path<String>,
-) -> Result<axum::Json<Neighbours>, Problem> {
-    let decision = logged(&gateway, tenant, &reach, &id).await?;
-    Ok(axum::Json(gateway.0.neighbours(tenant, decision).await?))
 }

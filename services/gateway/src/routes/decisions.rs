@@ -1,14 +1,15 @@
+//! Making decisions.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use dyad_domain::calls::Pin;
 use dyad_domain::limits::{BATCH_STATES, check_entries};
 use dyad_domain::{
-    ActionSpec, AnyJson, Decision, DecisionId, DefinitionSpec, Effort, EnvironmentName, Error,
-    Inline, Kind, LoggedDecision, Result, Source, State, TenantId,
+    ActionSpec, AnyJson, Decision, DefinitionSpec, Effort, EnvironmentName, Error, Inline, Kind,
+    Result, Source, State, TenantId,
 };
 use dyad_service::{Json, Path, Problem};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ use utoipa::ToSchema;
 use super::{Shared, streaming};
 use crate::Gateway;
 use crate::admission::Attendance;
-use crate::auth::{DECIDE, READ, Reach, Tenant, WRITE, Within};
+use crate::auth::{DECIDE, Reach, Tenant, Within};
 use crate::decide::{Item, Question, Request, Writing};
 use crate::headers::IdempotencyKey;
 
@@ -286,49 +287,4 @@ pub(super) async fn decide_batch(
     let place = Place { gateway: &gateway, tenant, reach, name: Some(name) };
     let request = body.into_request(place, items, key).await?;
     Ok(axum::Json(Decisions { decisions: gateway.decide(tenant, &request).await?.decisions }))
-}
-
-/// Read a decision from the log
-#[utoipa::path(
-    get, path = "/v1/decisions/{id}", tag = "decisions",
-    params(("id" = String, Path)), responses((status = OK, body = LoggedDecision)),
-)]
-pub(super) async fn get_decision(
-    gateway: Shared,
-    Within(tenant, reach): Within<READ>,
-    Path(id): Path<String>,
-) -> Result<axum::Json<LoggedDecision>, Problem> {
-    Ok(axum::Json(logged(&gateway, tenant, &reach, &id).await?))
-}
-
-/// Delete a decision, with its feedback and its state's vectors
-///
-/// Adapters that learned from it stay as they are.
-#[utoipa::path(
-    delete, path = "/v1/decisions/{id}", tag = "decisions",
-    params(("id" = String, Path)), responses((status = NO_CONTENT)),
-)]
-pub(super) async fn delete_decision(
-    gateway: Shared,
-    Within(tenant, reach): Within<WRITE>,
-    Path(id): Path<String>,
-) -> Result<StatusCode, Problem> {
-    let id = logged(&gateway, tenant, &reach, &id).await?.decision.id;
-    let mut tx = gateway.database.tenant(tenant).await?;
-    tx.delete_decision(id).await?;
-    tx.commit().await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-pub(super) async fn logged(
-    gateway: &Gateway,
-    tenant: TenantId,
-    reach: &Reach,
-    id: &str,
-) -> Result<LoggedDecision> {
-    let id: DecisionId = id.parse().map_err(|_| Error::missing("decision"))?;
-    let found = gateway.database.tenant(tenant).await?.decision(id).await?;
-    found
-        .filter(|own| reach.includes(own.environment.as_deref()))
-        .ok_or_else(|| Error::missing("decision"))
 }

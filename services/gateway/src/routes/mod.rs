@@ -15,6 +15,7 @@ mod files;
 mod imports;
 mod jobs;
 mod keys;
+mod logged;
 mod operations;
 mod oversight;
 mod paging;
@@ -97,11 +98,11 @@ fn api() -> OpenApiRouter<Arc<Gateway>> {
         .routes(routes!(decisions::decide))
         .routes(routes!(browse::list_decisions))
         .routes(routes!(browse::list_examples))
-        .routes(routes!(browse::get_neighbours))
+        .routes(routes!(logged::get_neighbours))
         .routes(routes!(activity::get_activity))
         .routes(routes!(decisions::decide_inline))
         .routes(routes!(decisions::decide_batch))
-        .routes(routes!(decisions::get_decision, decisions::delete_decision))
+        .routes(routes!(logged::get_decision, logged::delete_decision))
         .routes(routes!(feedback::give_feedback))
         .routes(routes!(feedback::give_feedback_batch))
         .routes(routes!(imports::delete_examples))
