@@ -90,6 +90,11 @@ impl Rates {
         self.spend(rate, cost, Duration::MAX).ok();
     }
 
+    pub(crate) fn charge_tokens(&self, profile: &Profile, tokens: usize) {
+        let (rate, cost) = Rate::tokens(profile, tokens);
+        self.charge(rate, cost);
+    }
+
     async fn exchange(&self, cache: &Cache) {
         let (now, mut shared, mut costs) = (Instant::now(), Vec::new(), Vec::new());
         self.debts().retain(|rate, debt| {

@@ -22,7 +22,6 @@ use target::Target;
 
 use crate::Gateway;
 use crate::accounts::Account;
-use crate::rates::Rate;
 
 const ATTEMPTS: usize = 4;
 const LOOKUPS_AT_ONCE: usize = 4;
@@ -220,8 +219,7 @@ impl Deciding<'_> {
     }
 
     fn charge(&self, tokens: usize) {
-        let (rate, cost) = Rate::tokens(self.profile, tokens);
-        self.gateway.rates.charge(rate, cost);
+        self.gateway.rates.charge_tokens(self.profile, tokens);
     }
 
     fn patience(&self) -> Option<Duration> {

@@ -46,12 +46,9 @@ impl Deciding<'_> {
     async fn write_one(&self, draft: &mut Draft<'_>) -> Result<usize> {
         let mut tokens = 0;
         if self.thinks(draft) {
-            let is_optional = |error: &Error| {
-                matches!(error.kind, ErrorKind::Overloaded | ErrorKind::TooManyTokens)
-                    && self.request.effort == Effort::Auto
-            };
+            let is_optional = self.request.effort == Effort::Auto;
             match self.think(draft, &mut tokens).await {
-                Err(error) if !is_optional(&error) => return Err(error),
+                Err(error) if !(is_optional && is_too_much(&error)) => return Err(error),
                 _ => draft.scored.hurried |= draft.writings.reasoning.is_none(),
             }
         }
@@ -84,12 +81,7 @@ impl Deciding<'_> {
         // What follows reasoning is not the state's own vector.
         (call.questions[0].states, call.questions[0].with_vectors) = (vec![0], false);
         let mut sheet = match self.gateway.scoring.score(call).await {
-            Err(error)
-                if patience.is_some()
-                    && matches!(error.kind, ErrorKind::Overloaded | ErrorKind::TooManyTokens) =>
-            {
-                return Ok(());
-            }
+            Err(error) if patience.is_some() && is_too_much(&error) => return Ok(()),
             sheet => sheet?,
         };
         self.charge(sheet.tokens);
@@ -176,6 +168,11 @@ impl Deciding<'_> {
             );
         }
     }
+}
+
+/// For the queues, the context or the deadline. The decision can still be made without reasoning.
+fn is_too_much(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Overloaded | ErrorKind::TooManyTokens)
 }
 
 fn without_examples(action: &Action) -> Action {

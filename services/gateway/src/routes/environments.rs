@@ -70,7 +70,7 @@ pub(super) async fn put_environment(
     Json(spec): Json<DefinitionSpec, DEFINITION_BODY_BYTES>,
 ) -> Result<Response, Problem> {
     let environment = gateway.registry.call(&PutEnvironment { tenant, name, spec, expect }).await?;
-    present(&gateway, tenant, environment).await
+    Ok(present(&gateway, tenant, environment))
 }
 
 /// Delete an environment, with its log, feedback, jobs and adapters
@@ -103,18 +103,15 @@ pub(super) async fn get_environment(
     Tenant(tenant): Tenant<READ>,
     Path(name): Path<EnvironmentName>,
 ) -> Result<Response, Problem> {
-    present(&gateway, tenant, gateway.registry.call(&GetEnvironment { tenant, name }).await?).await
+    let environment = gateway.registry.call(&GetEnvironment { tenant, name }).await?;
+    Ok(present(&gateway, tenant, environment))
 }
 
-pub(super) async fn present(
-    gateway: &Gateway,
-    tenant: TenantId,
-    environment: Environment,
-) -> Result<Response, Problem> {
+pub(super) fn present(gateway: &Gateway, tenant: TenantId, environment: Environment) -> Response {
     gateway.changes.notice(tenant);
     let version = environment.summary.version;
     let note = Extension(Note(format!("version {version}")));
-    Ok(([(ETAG, format!("\"{version}\""))], note, axum::Json(environment)).into_response())
+    ([(ETAG, format!("\"{version}\""))], note, axum::Json(environment)).into_response()
 }
 
 /// List environments by name

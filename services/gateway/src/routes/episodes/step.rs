@@ -20,7 +20,6 @@ use crate::auth::{DECIDE, Within};
 use crate::catalogue::IndexedDefinition;
 use crate::decide::{LOGGED_PROBABILITIES, Writing};
 use crate::headers::IdempotencyKey;
-use crate::rates::Rate;
 use crate::routes::Shared;
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -127,15 +126,11 @@ pub(super) async fn take_step(
         reasoning,
         arguments,
     };
-    let charge = |tokens| {
-        let (rate, cost) = Rate::tokens(&profile, tokens);
-        gateway.rates.charge(rate, cost);
-    };
     // What is given up before its end has kept the cores busy too.
     let budgets = reasoning.into_iter().chain(arguments).sum();
-    charge(budgets);
+    gateway.rates.charge_tokens(&profile, budgets);
     let stepped = ask(&gateway, call, episode.steps).await?;
-    charge(stepped.tokens.saturating_sub(budgets));
+    gateway.rates.charge_tokens(&profile, stepped.tokens.saturating_sub(budgets));
 
     let (step, latency_ms) =
         (answer(&episode, &actions, &stepped), began.elapsed().as_secs_f32() * 1e3);

@@ -42,8 +42,8 @@ pub(super) async fn import_actions(
     if let Some(summary) = tx.earlier_reply::<EnvironmentSummary>(once.as_ref()).await? {
         let saved =
             gateway.registry.call(&GetVersion { tenant, name, version: summary.version }).await?;
-        return present(&gateway, tenant, Environment { summary, definition: saved.definition })
-            .await;
+        let environment = Environment { summary, definition: saved.definition };
+        return Ok(present(&gateway, tenant, environment));
     }
 
     let edit = Edit { tenant, name: &name, expect, may_create: true };
@@ -54,5 +54,5 @@ pub(super) async fn import_actions(
     });
     let (environment, ()) = edited.await?;
     tx.commit_reply(once.as_ref(), &environment.summary).await?;
-    present(&gateway, tenant, environment).await
+    Ok(present(&gateway, tenant, environment))
 }
