@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use dyad_domain::{Dependency, Digest, Error, Result, TenantId};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -62,7 +62,7 @@ fn open_bucket(place: &str) -> anyhow::Result<Arc<dyn ObjectStore>> {
 }
 
 #[derive(Clone)]
-pub struct Blobs(pub(crate) Arc<dyn ObjectStore>);
+pub struct Blobs(Arc<dyn ObjectStore>);
 
 impl Blobs {
     /// The file appears whole or not at all, and is durable on return.
@@ -85,6 +85,33 @@ impl Blobs {
             return Err(Error::internal(anyhow!("{} is damaged", path(tenant, digest))));
         }
         Ok(Some(bytes.into()))
+    }
+
+    /// Removes these of the tenant's files, or with `None`, all of them.
+    pub async fn delete(&self, tenant: TenantId, digests: Option<&[Digest]>) -> Result<()> {
+        let paths = match digests {
+            Some(digests) => {
+                stream::iter(Vec::from_iter(digests.iter().map(|own| Ok(path(tenant, *own)))))
+                    .boxed()
+            }
+            None => {
+                self.0.list(Some(&tenant.to_string().into())).map_ok(|file| file.location).boxed()
+            }
+        };
+        let mut outcomes = self.0.delete_stream(paths);
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(unavailable(error)),
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn bytes(&self, tenant: TenantId) -> Result<u64> {
+        let files = self.0.list(Some(&tenant.to_string().into()));
+        let sum = files.try_fold(0, async |sum, file| Ok(sum + file.size));
+        sum.await.map_err(unavailable)
     }
 
     /// Every tenant's files, for a backup.
@@ -119,11 +146,11 @@ impl Dependency for Blobs {
     }
 }
 
-pub(crate) fn path(tenant: TenantId, digest: Digest) -> Path {
+fn path(tenant: TenantId, digest: Digest) -> Path {
     format!("{tenant}/{digest}").into()
 }
 
-pub(crate) fn unavailable(error: object_store::Error) -> Error {
+fn unavailable(error: object_store::Error) -> Error {
     let error = anyhow::Error::from(error);
     let is_full = |cause: &std::io::Error| cause.kind() == std::io::ErrorKind::StorageFull;
     if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_full) {

@@ -3,10 +3,7 @@
 
 mod blobs;
 mod cache;
-mod erasure;
 mod postgres;
-mod rates;
-mod redis_link;
 mod shares;
 
 pub use blobs::{BlobOptions, Blobs};

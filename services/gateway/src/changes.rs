@@ -2,13 +2,11 @@
 //! of a change at once, and Postgres for certain.
 
 use std::hash::Hash;
-use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use dyad_domain::{ErrorKind, Result, TenantId};
 use dyad_store::Database;
-use futures::StreamExt;
 
 const POLL: Duration = Duration::from_secs(1);
 /// The longest that anything outdated is used, whatever fails.
@@ -28,7 +26,8 @@ impl Changes {
         let noticed = moka::sync::Cache::builder().time_to_live(KEPT).build();
         let changes = Arc::new(Self { noticed, followed: Mutex::default() });
         tokio::spawn(changes.clone().poll(database));
-        tokio::spawn(changes.clone().listen(cache));
+        let told = changes.clone();
+        tokio::spawn(cache.follow_changes(move |tenant| told.notice(tenant)));
         changes
     }
 
@@ -58,18 +57,6 @@ impl Changes {
                 *self.followed.lock().unwrap_or_else(PoisonError::into_inner) = Some([from, began]);
                 (from, snapshot)
             });
-            tokio::time::sleep(POLL).await;
-        }
-    }
-
-    async fn listen(self: Arc<Self>, cache: dyad_store::Cache) {
-        loop {
-            if let Ok(changes) = cache.changes().await {
-                let mut changes = pin!(changes);
-                while let Some(tenant) = changes.next().await {
-                    self.notice(tenant);
-                }
-            }
             tokio::time::sleep(POLL).await;
         }
     }

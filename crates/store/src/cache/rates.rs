@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Cache;
+use super::Cache;
 
 /// A key lives for as long as it takes to earn back what was spent, so its time to live is the debt.
 const SPEND: &str = "

@@ -18,18 +18,18 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
 type State = watch::Sender<Option<ConnectionManager>>;
 
 #[derive(Clone)]
-pub(crate) struct RedisLink(Arc<State>);
+pub(super) struct RedisLink(Arc<State>);
 
 impl RedisLink {
     /// Connects on first use, so a service can start while Redis is away.
-    pub(crate) fn watch(client: Client) -> RedisResult<Self> {
+    pub(super) fn watch(client: Client) -> RedisResult<Self> {
         let state = Arc::new(State::new(Some(connection(&client)?)));
         tokio::spawn(keep_probing(Arc::downgrade(&state), client));
         Ok(Self(state))
     }
 
     /// Runs `work` unless Redis is away, and for no longer than it is there.
-    pub(crate) async fn run<T, F: Future<Output = RedisResult<T>>>(
+    pub(super) async fn run<T, F: Future<Output = RedisResult<T>>>(
         &self,
         work: impl FnOnce(ConnectionManager) -> F,
     ) -> RedisResult<T> {
@@ -42,7 +42,7 @@ impl RedisLink {
         }
     }
 
-    pub(crate) fn lost(&self) -> impl Future<Output = ()> + use<> {
+    pub(super) fn lost(&self) -> impl Future<Output = ()> + use<> {
         let mut state = self.0.subscribe();
         async move { drop(state.wait_for(Option::is_none).await) }
     }
@@ -57,7 +57,7 @@ fn connection(client: &Client) -> RedisResult<ConnectionManager> {
 }
 
 /// It counts as a write. A primary that a failover has made a replica would still answer `PING`.
-pub(crate) fn probe() -> redis::Cmd {
+pub(super) fn probe() -> redis::Cmd {
     redis::cmd("GETEX").arg("dyad:probe").clone()
 }
 
