@@ -6,6 +6,7 @@ mod audit;
 pub(crate) mod browse;
 pub(crate) mod canaries;
 mod changes;
+mod columns;
 pub(crate) mod connect;
 pub(crate) mod decisions;
 pub(crate) mod deletions;
@@ -13,8 +14,10 @@ pub(crate) mod dump;
 pub(crate) mod encodings;
 mod environments;
 pub(crate) mod episodes;
+mod errors;
 pub(crate) mod feedback;
 mod guarded;
+pub(crate) mod imports;
 pub(crate) mod inspect;
 pub(crate) mod jobs;
 mod keys;
@@ -39,12 +42,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use dyad_domain::{Dependency, Digest, EnvironmentName, Error, ErrorKind, Result, TenantId};
-use serde::de::DeserializeOwned;
+use dyad_domain::{Dependency, Error, ErrorKind, Result, TenantId};
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, PgPool, Postgres};
 use tokio::sync::OwnedSemaphorePermit;
 
+use self::columns::{
+    from_halves, from_json, from_word, stored_digest, stored_name, to_halves, to_json, to_word,
+};
+use self::errors::failed;
 use self::guarded::{Guarded, Tx};
 use self::link::{Link, Pool};
 use crate::Shares;
@@ -113,6 +119,11 @@ impl Database {
         self.begin("SET LOCAL dyad.scheduling = 'on'").await
     }
 
+    /// The same, and every tenant's usage.
+    async fn metering(&self) -> Result<Tx> {
+        self.begin("SET LOCAL dyad.scheduling = 'on'; SET LOCAL dyad.metering = 'on'").await
+    }
+
     /// Can add to any tenant's log and vectors, and sees no rows.
     async fn logging(&self) -> Result<TenantTx> {
         self.begin_within(LOG_PATIENCE, "SET LOCAL dyad.logging = 'on'").await.map(TenantTx::new)
@@ -163,49 +174,4 @@ impl TenantTx {
 
 fn set_tenant(tenant: TenantId) -> String {
     format!("SET LOCAL dyad.tenant = '{}'", tenant.0)
-}
-
-/// Tells errors that may pass from those that are Dyad's fault.
-fn failed(error: sqlx::Error) -> Error {
-    let orphaned = error.as_database_error().is_some_and(|error| error.is_foreign_key_violation());
-    if orphaned || matches!(error, sqlx::Error::RowNotFound) {
-        return Error::new(ErrorKind::NotFound, "What this is about has just been deleted.");
-    }
-    // Lost connection, rolled back, out of resources, shutting down, system error; read-only
-    // replica, idle for too long, locked for too long.
-    const PASSING_CODES: [&str; 8] = ["08", "40", "53", "57", "58", "25006", "25P03", "55P03"];
-    const DISK_FULL: &str = "53100";
-    let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
-    if code == DISK_FULL {
-        return Error::disk_full("The database", error);
-    }
-    use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls};
-    let passing = matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed)
-        || PASSING_CODES.iter().any(|class| code.starts_with(class));
-    if passing { Error::unavailable("The database", error) } else { Error::internal(error) }
-}
-
-fn stored_name(name: String) -> Result<EnvironmentName> {
-    name.try_into().map_err(|why| Error::internal(anyhow::Error::msg(why)))
-}
-
-fn stored_digest(text: String) -> Result<Digest> {
-    text.try_into().map_err(Error::internal)
-}
-
-/// Reads an enum from its name in the API.
-fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
-    serde_json::from_value(word.into()).map_err(Error::internal)
-}
-
-fn to_word(value: &impl serde::Serialize) -> Result<String> {
-    from_json(&to_json(value)?)
-}
-
-fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(Error::internal)
-}
-
-fn to_json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(Error::internal)
 }

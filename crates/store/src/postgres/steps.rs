@@ -3,8 +3,7 @@
 use dyad_domain::calls::Stepped;
 use dyad_domain::{Digest, EpisodeId, EpisodeStep, LoggedStep, Permitted, Result, Turn};
 
-use super::vectors::{from_halves, to_halves};
-use super::{TenantTx, failed, from_json, to_json};
+use super::{TenantTx, failed, from_halves, from_json, to_halves, to_json};
 
 pub struct NewStep<'a> {
     pub answer: &'a EpisodeStep,

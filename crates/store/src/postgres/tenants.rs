@@ -11,8 +11,7 @@ use super::{Database, TenantTx, failed, from_json, to_json};
 impl Database {
     /// For the operator, in the order of their ids.
     pub async fn tenants_after(&self, after: Option<TenantId>, limit: u16) -> Result<Vec<Profile>> {
-        let settings = "SET LOCAL dyad.scheduling = 'on'; SET LOCAL dyad.metering = 'on'";
-        TenantTx::new(self.begin(settings).await?).profiles(after, limit).await
+        TenantTx::new(self.metering().await?).profiles(after, limit).await
     }
 }
 

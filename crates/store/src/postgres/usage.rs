@@ -35,8 +35,7 @@ impl Database {
             row
         });
         let query = sqlx::query_file!("src/postgres/meter.sql", to_json(&Vec::from_iter(rows))?);
-        let settings = "SET LOCAL dyad.scheduling = 'on'; SET LOCAL dyad.metering = 'on'";
-        let mut tx = self.begin(settings).await?;
+        let mut tx = self.metering().await?;
         let stored = query.fetch_all(&mut *tx).await.map_err(failed)?;
         tx.commit().await.map_err(failed)?;
         Ok(stored.into_iter().map(|row| (TenantId(row.tenant_id), row.bytes)).collect())

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use dyad_domain::{Digest, EnvironmentId, Result, StateVectors, TenantId};
 use half::f16;
-use half::vec::HalfFloatVecExt;
 use uuid::Uuid;
 
-use super::{Database, TenantTx, failed, stored_digest};
+use super::{Database, TenantTx, failed, from_halves, stored_digest, to_halves};
 
 pub struct NewVectors {
     pub environment: EnvironmentId,
@@ -88,12 +87,4 @@ impl TenantTx {
             .map(|row| Ok((stored_digest(row.state_digest)?, from_halves(&row.vector))))
             .collect()
     }
-}
-
-pub(super) fn to_halves(vector: &[f32]) -> Vec<u8> {
-    Vec::<f16>::from_f32_slice(vector).into_iter().flat_map(f16::to_le_bytes).collect()
-}
-
-pub(super) fn from_halves(bytes: &[u8]) -> Vec<f32> {
-    bytes.as_chunks().0.iter().map(|half| f16::from_le_bytes(*half).to_f32()).collect()
 }
