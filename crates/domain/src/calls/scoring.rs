@@ -1,75 +1,17 @@
-//! The calls that services make to each other.
+//! Scoring's calls.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::{Call, DefinitionKey, calls};
 use crate::{
-    Action, AdapterFile, AdapterId, Backbones, CanaryId, Definition, DefinitionSpec, Digest,
-    Effort, Environment, EnvironmentId, EnvironmentName, EnvironmentSummary, EpisodeId, Error,
-    ErrorKind, Floats, Kind, Progress, Result, StateVectors, TenantId, Turn, Version,
+    Action, AdapterFile, AdapterId, Backbones, Definition, Digest, Effort, EpisodeId, Floats, Kind,
+    Progress, StateVectors, TenantId, Turn,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    Registry,
-    Scoring,
-}
-
-impl Service {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Registry => "registry",
-            Self::Scoring => "scoring",
-        }
-    }
-}
-
-pub trait Call: Serialize + DeserializeOwned + Send + Sync + 'static {
-    const PATH: &'static str;
-    type Reply: Serialize + DeserializeOwned + Send;
-}
-
-macro_rules! calls {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty),* $(,)? } -> $reply:ty;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        pub struct $name {
-            $($(#[$field_doc])* pub $field: $type),*
-        }
-
-        impl Call for $name {
-            const PATH: &'static str = concat!("/calls/", stringify!($name));
-            type Reply = $reply;
-        }
-    )*};
-}
-
-// The registry's.
-calls! {
-    /// Succeeds while the registry can reach its database.
-    CheckRegistry {} -> ();
-    /// These two answer whether all is gone. Otherwise the rest goes in the background.
-    DeleteTenant { tenant: TenantId } -> bool;
-    DeleteEnvironment { tenant: TenantId, name: EnvironmentName, expect: Expect } -> bool;
-    PutEnvironment { tenant: TenantId, name: EnvironmentName, spec: DefinitionSpec, expect: Expect } -> Environment;
-    GetEnvironment { tenant: TenantId, name: EnvironmentName } -> Environment;
-    ListEnvironments { tenant: TenantId, after: Option<EnvironmentName>, limit: u16 } -> Vec<EnvironmentSummary>;
-    GetVersion { tenant: TenantId, name: EnvironmentName, version: i32 } -> Version;
-    FindServed { tenant: TenantId, name: EnvironmentName } -> Option<Served>;
-    /// Waits a while for a new environment's first version.
-    GetServed { tenant: TenantId, name: EnvironmentName } -> Served;
-    /// What decides a request that names its own version or adapter.
-    GetPinned { tenant: TenantId, name: EnvironmentName, pin: Pin } -> Served;
-    ChangeAdapter { tenant: TenantId, name: EnvironmentName, change: AdapterChange, once: Option<Once> } -> EnvironmentSummary;
-    CopyEnvironment { tenant: TenantId, name: EnvironmentName, to: EnvironmentName, once: Option<Once> } -> EnvironmentSummary;
-}
-
-// Scoring's.
 calls! {
     GetBackbones {} -> Backbones;
     /// Returns once the policy is in memory. Answers false if none of the files fits the model.
@@ -164,99 +106,6 @@ pub struct Written {
     pub tokens: usize,
 }
 
-/// What an edit requires of the environment's latest version.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Expect {
-    Anything,
-    Absent,
-    Exists,
-    OneOf(Vec<i32>),
-}
-
-impl Expect {
-    /// `latest` is 0 for a new environment.
-    pub fn check(&self, latest: i32) -> Result<()> {
-        let detail = match self {
-            Self::Exists | Self::OneOf(_) if latest == 0 => {
-                "The environment does not exist yet.".into()
-            }
-            Self::Absent if latest > 0 => {
-                let detail = "An environment of this name exists already. Choose another name.";
-                return Err(Error::new(ErrorKind::Outdated, detail).at("If-None-Match"));
-            }
-            Self::OneOf(versions) if !versions.contains(&latest) => {
-                format!(
-                    "The environment is now at version {latest}. Fetch it and make your edit again."
-                )
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Outdated, detail).at("If-Match"))
-    }
-}
-
-/// An `Idempotency-Key`, with the digest of the request that carried it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Once {
-    pub key: String,
-    pub request: Digest,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum AdapterChange {
-    /// `None` is the untrained model.
-    Promote(Option<AdapterId>),
-    RollBack,
-    StartCanary {
-        adapter: AdapterId,
-        share: f64,
-    },
-    StopCanary,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Pin {
-    pub version: Option<i32>,
-    pub adapter: Option<AdapterId>,
-    pub untrained: bool,
-}
-
-impl Pin {
-    /// From a request's `version` and `adapter`.
-    pub fn new(version: Option<i32>, adapter: Option<String>) -> Result<Self> {
-        let untrained = adapter.as_deref() == Some("none");
-        let adapter = adapter.filter(|_| !untrained).map(|id| id.parse()).transpose();
-        let adapter = adapter.map_err(|_| {
-            Error::invalid("adapter", "`adapter` must be an adapter's id, or `none`.")
-        })?;
-        Ok(Self { version, adapter, untrained })
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Served {
-    pub environment: EnvironmentId,
-    pub version: i32,
-    pub digest: Digest,
-    /// One file for each model that the adapter was trained for.
-    pub adapter: Vec<AdapterFile>,
-    pub canary: Option<ServedCanary>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ServedCanary {
-    pub id: CanaryId,
-    pub share: f64,
-    pub adapter: Vec<AdapterFile>,
-}
-
-impl ServedCanary {
-    /// Whether the canary decides the state with this digest. The same state always goes the same way.
-    pub fn takes(&self, state: Digest) -> bool {
-        (Digest::of(&(self.id, state)).number() as f64) < self.share * u64::MAX as f64
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     /// A caller is waiting.
@@ -282,28 +131,6 @@ pub struct Untrained {
     pub language_block: Digest,
     /// In a choice, `auto` gives no longer state to the language model.
     pub quick_reading_tokens: usize,
-}
-
-/// Names a tenant's definition by its content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct DefinitionKey {
-    pub tenant: TenantId,
-    pub digest: Digest,
-}
-
-/// Tells every service to drop something that was deleted from its memory.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Forget {
-    pub tenant: TenantId,
-    /// `None` for all of the tenant's.
-    pub definitions: Option<HashSet<Digest>>,
-}
-
-impl Forget {
-    pub fn covers(&self, key: DefinitionKey) -> bool {
-        key.tenant == self.tenant
-            && self.definitions.as_ref().is_none_or(|digests| digests.contains(&key.digest))
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
