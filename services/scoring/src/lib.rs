@@ -6,6 +6,7 @@ mod bounded;
 mod compute;
 mod decide;
 mod engine;
+mod fleet;
 mod lane;
 mod metrics;
 mod pace;
@@ -23,22 +24,18 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use axum::Router;
-use dyad_domain::calls::{
-    DescribeActions, Embed, Encode, FindAlike, GetBackbones, GetProgress, GetUntrained, Purpose,
-    ReleaseEpisode, ReplayEpisode, Score, Service, TakeStep, Untrained, Write,
-};
-use dyad_domain::{Backbones, Error, Kind, ServedBackbone};
+use dyad_domain::calls::Service;
+use dyad_domain::{Backbones, ServedBackbone};
 use dyad_model::{Backbone, BackboneOptions, BackboneSource};
-use dyad_service::rpc::{SecretOptions, Server, ServiceSecret};
+use dyad_service::rpc::{SecretOptions, ServiceSecret};
 use dyad_service::{HostOptions, uses};
 use dyad_store::{BlobOptions, Blobs, Cache, CacheOptions};
 
 use crate::agents::{Histories, Players};
 use crate::compute::compute;
 use crate::engine::Engine;
-use crate::policies::{Policies, PolicyKey};
-use crate::reader::Reading;
-use crate::write::Watched;
+use crate::fleet::{Fleet, routes};
+use crate::policies::Policies;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
@@ -117,19 +114,6 @@ struct Scoring {
     histories: Histories,
 }
 
-struct Fleet {
-    backbones: Backbones,
-    /// In the same order.
-    members: Vec<Scoring>,
-    watched: Watched,
-}
-
-impl Fleet {
-    fn of(&self, backbone: &Option<String>) -> dyad_domain::Result<&Scoring> {
-        Ok(&self.members[self.backbones.position(backbone.as_deref())?])
-    }
-}
-
 /// Runs scoring as a process of its own.
 pub async fn run(options: Options) -> Result<()> {
     let (cache, blobs) = (uses(options.cache.open()?), uses(options.blobs.open()?));
@@ -164,78 +148,8 @@ pub async fn start(
             histories,
         });
     }
-    let fleet =
-        Arc::new(Fleet { backbones: Backbones(served), members, watched: Watched::default() });
+    let fleet = Arc::new(Fleet::new(Backbones(served), members));
     let forgetting = fleet.clone();
-    tokio::spawn(cache.follow_deletions(move |notice| {
-        for member in &forgetting.members {
-            member.policies.forget(&notice);
-            member.forget_agents(notice.tenant);
-        }
-    }));
+    tokio::spawn(cache.follow_deletions(move |notice| forgetting.forget(&notice)));
     Ok(routes(fleet).finish(Service::Scoring, secret))
-}
-
-fn routes(fleet: Arc<Fleet>) -> Server<Fleet> {
-    Server::new(fleet)
-        .on(async |fleet, _: GetBackbones| Ok(fleet.backbones.clone()))
-        .on(async |fleet, GetProgress { key }| {
-            Ok(fleet.members.iter().find_map(|own| own.policies.progress(key)))
-        })
-        .on(async |fleet, call: Encode| encode(fleet.of(&call.definition.backbone)?, call).await)
-        .on(async |fleet, call: GetUntrained| {
-            untrained(fleet.of(&call.definition.backbone)?, call).await
-        })
-        .on(async |fleet, call: FindAlike| {
-            similarity::find_alike(fleet.of(&call.definition.backbone)?, call).await
-        })
-        .on(async |fleet, call: Embed| similarity::embed(fleet.of(&call.backbone)?, call).await)
-        .on(async |fleet, call: Score| decide::score(fleet.of(&call.backbone)?, call).await)
-        .on(async |fleet, call: Write| {
-            write::write(fleet.of(&call.backbone)?, &fleet.watched, call).await
-        })
-        .on(async |fleet, call| fleet.watched.text(call))
-        .on(async |fleet, call: TakeStep| {
-            agents::take_step(fleet.of(&call.player.backbone)?, call).await
-        })
-        .on(async |fleet, call: ReplayEpisode| {
-            agents::replay(fleet.of(&call.player.backbone)?, call).await
-        })
-        .on(async |fleet, call: DescribeActions| {
-            agents::describe(fleet.of(&call.player.backbone)?, call).await
-        })
-        .on(async |fleet, ReleaseEpisode { tenant, episode }| {
-            fleet.members.iter().for_each(|own| own.histories.release((tenant, episode)));
-            Ok(())
-        })
-}
-
-async fn encode(scoring: &Scoring, call: Encode) -> dyad_domain::Result<bool> {
-    let file = scoring.policies.choose(&call.adapter);
-    let fitting = file.as_ref().ok().copied().flatten();
-    if call.definition.kind == Kind::Agent {
-        scoring.agent(call.key.tenant, fitting.as_slice()).await?;
-    } else {
-        scoring.policies.build(PolicyKey::new(call.key, fitting), call.definition, false).await?;
-    }
-    Ok(file.is_ok())
-}
-
-async fn untrained(
-    scoring: &Scoring,
-    GetUntrained { key, definition }: GetUntrained,
-) -> dyad_domain::Result<Untrained> {
-    let (tenant, key, engine) = (key.tenant, PolicyKey::new(key, None), &scoring.engine);
-    let loaded = match scoring.policies.get(key) {
-        Some(loaded) => loaded,
-        None => scoring.policies.build(key, definition, false).await?,
-    };
-    if loaded.policy.lacks_blank() {
-        let (state, prompt) =
-            (engine.backbone.blank_state().into(), loaded.policy.prompt().clone());
-        let blank = Reading { tenant, state, prompts: vec![prompt] };
-        loaded.policy.set_blank(&engine.read(vec![blank], Purpose::Learn).await?[0]);
-    }
-    let untrained = loaded.policy.to_untrained(&engine.backbone, engine.quick_reading_tokens);
-    untrained.ok_or_else(|| Error::invalid("actions", "There are too many actions to train."))
 }
