@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use dyad_domain::calls::{self, DefinitionKey, Purpose, Score, Scored, Scores, StateText};
 use dyad_domain::{
-    AdapterFile, AdapterId, Definition, Digest, Effort, EnvironmentId, Error, Floats,
-    ObservationId, Result, StateVectors,
+    AdapterFile, AdapterId, Definition, Digest, Effort, EnvironmentId, Error, Floats, Result,
+    StateVectors,
 };
 use dyad_store::NewVectors;
 
 use crate::Finetune;
+use crate::row::Text;
 
 /// One version of one environment.
 #[derive(Clone)]
@@ -19,12 +20,6 @@ pub(crate) struct Scope {
     pub(crate) environment: EnvironmentId,
     pub(crate) key: DefinitionKey,
     pub(crate) definition: Arc<Definition>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Text {
-    Observed(ObservationId),
-    Given(String),
 }
 
 pub(crate) struct Question<'a> {

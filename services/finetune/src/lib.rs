@@ -4,6 +4,7 @@
 mod asker;
 mod job;
 mod models;
+mod monitor;
 mod row;
 mod train;
 mod upkeep;

@@ -1,12 +1,11 @@
 //! One thing that was observed, in terms of the definition that is being trained.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use dyad_domain::{Digest, ObservationId};
+use dyad_domain::{ActionId, Digest, ObservationId};
 use dyad_store::Origin;
-
-use crate::asker::Text;
 
 pub(crate) const FOLDS: usize = 5;
 
@@ -17,6 +16,12 @@ pub(crate) enum Signal {
     NoneFits,
     /// From 0 to 1.
     Reward(usize, f64),
+}
+
+#[derive(Clone)]
+pub(crate) enum Text {
+    Observed(ObservationId),
+    Given(String),
 }
 
 pub(crate) struct Row {
@@ -82,4 +87,14 @@ impl Row {
     pub(crate) fn allowed(&self) -> Option<&[usize]> {
         self.allowed.as_deref()
     }
+}
+
+pub(crate) type Positions = HashMap<ActionId, usize>;
+
+/// The ascending positions of those of the actions that still exist.
+pub(crate) fn locate(positions: &Positions, ids: &[ActionId]) -> Vec<usize> {
+    let mut found: Vec<_> = ids.iter().filter_map(|id| positions.get(id).copied()).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
 }

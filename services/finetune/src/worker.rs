@@ -1,13 +1,11 @@
 //! Takes jobs and upkeep from their queues, and keeps each job's lease while it runs.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use anyhow::ensure;
 use dyad_domain::calls::GetBackbones;
-use dyad_domain::{EnvironmentId, Error, ErrorKind, JobProgress, Result, Stage};
+use dyad_domain::{EnvironmentId, Error, ErrorKind, Result};
 use dyad_store::Lease;
 use prometheus::{IntCounterVec, IntGauge, register_int_counter_vec, register_int_gauge};
 use tokio::sync::watch;
@@ -16,6 +14,7 @@ use tokio::time::sleep;
 use tracing::Instrument;
 
 use crate::job::{self, Ending};
+use crate::monitor::Monitor;
 use crate::{Finetune, upkeep};
 
 const POLL: Duration = Duration::from_millis(300);
@@ -38,26 +37,6 @@ static WAITING: LazyLock<IntGauge> = LazyLock::new(|| {
     register_int_gauge!("dyad_jobs_waiting", "All tenants' jobs that no worker has")
         .expect("a new metric")
 });
-
-/// What a running job shares with the task that renews its lease.
-#[derive(Default)]
-pub(crate) struct Monitor {
-    progress: Mutex<JobProgress>,
-    stopped: AtomicBool,
-}
-
-impl Monitor {
-    pub(crate) fn report(&self, stage: Stage, done: usize, total: usize) {
-        *self.progress.lock().unwrap_or_else(PoisonError::into_inner) =
-            JobProgress { stage, done, total };
-    }
-
-    /// Long computations call this, because dropping their future does not stop them.
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
-        ensure!(!self.stopped.load(Ordering::Relaxed), "the job was stopped");
-        Ok(())
-    }
-}
 
 #[derive(Default)]
 struct Running {
@@ -149,7 +128,7 @@ async fn attempt(service: Arc<Finetune>, lease: Lease, mut stopping: watch::Rece
             Ok(()) = async { stopping.wait_for(|stop| *stop).await.map(drop) } => Ok(Ending::Unfinished),
         }
     };
-    monitor.stopped.store(true, Ordering::Relaxed);
+    monitor.stop();
     match settle(&service, lease, ending).await {
         Ok(outcome) => ATTEMPTS.with_label_values(&[outcome]).inc(),
         Err(error) => tracing::warn!(%error, job = %lease.job, "the job will run again"),
@@ -160,7 +139,7 @@ async fn attempt(service: Arc<Finetune>, lease: Lease, mut stopping: watch::Rece
 async fn hold(service: &Finetune, lease: Lease, monitor: &Monitor) {
     loop {
         let renew = async {
-            let progress = *monitor.progress.lock().unwrap_or_else(PoisonError::into_inner);
+            let progress = monitor.progress();
             let mut tx = service.database.tenant(lease.tenant).await?;
             let held = tx.renew_lease(lease, LEASE, progress).await?;
             tx.commit().await.map(|()| held)

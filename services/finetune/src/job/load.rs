@@ -7,14 +7,12 @@ use chrono::{DateTime, Utc};
 use dyad_domain::{ActionId, Definition, Digest, Kind, Objective, Result};
 use dyad_store::{Observation, Origin, TenantTx};
 
-use crate::asker::{Scope, Text};
-use crate::row::{FOLDS, Row, Signal};
+use crate::asker::Scope;
+use crate::row::{FOLDS, Positions, Row, Signal, Text, locate};
 
 /// A job learns from at most this many rows, and this many rows times actions.
 const ROWS: usize = 200_000;
 const SCORES: usize = 60_000_000;
-
-type Positions = HashMap<ActionId, usize>;
 
 /// In the order of their states' digests, so that any first few are a random sample.
 pub(super) async fn rows(
@@ -49,14 +47,6 @@ pub(super) async fn rows(
     // The sort is stable, so of a state's rows the newest label comes first.
     rows.sort_by_key(|row| (*row.state.as_bytes(), row.signal.reward().is_some()));
     Ok(rows)
-}
-
-/// The ascending positions of those of the actions that still exist.
-pub(crate) fn locate(positions: &Positions, ids: &[ActionId]) -> Vec<usize> {
-    let mut found: Vec<_> = ids.iter().filter_map(|id| positions.get(id).copied()).collect();
-    found.sort_unstable();
-    found.dedup();
-    found
 }
 
 fn to_row(

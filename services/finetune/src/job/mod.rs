@@ -21,13 +21,12 @@ use dyad_domain::{
 };
 use dyad_store::{Lease, Origin, TenantTx};
 use incumbent::HeldOutAnswers;
-pub(crate) use load::locate;
 
 use crate::Finetune;
 use crate::asker::{Asker, Scope, changed};
+use crate::monitor::Monitor;
 use crate::row::Row;
 use crate::train::{self, Task};
-use crate::worker::Monitor;
 
 pub(crate) enum Ending {
     Published,

@@ -6,6 +6,7 @@
 
 mod actions;
 pub(crate) mod agent;
+mod axes;
 mod block;
 mod calibrate;
 mod front;
@@ -30,8 +31,8 @@ pub(crate) use place::Place;
 pub use rehearsal::{Rehearsal, rehearse};
 use rules::HeldOut;
 
+use crate::monitor::Monitor;
 use crate::row::Row;
-use crate::worker::Monitor;
 
 /// About how many fits a block takes, for the progress bar.
 const USUAL_FITS: usize = 11;

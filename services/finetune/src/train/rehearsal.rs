@@ -11,9 +11,8 @@ use rand::{Rng, SeedableRng};
 use tch::Device;
 
 use super::{Place, Task, train};
-use crate::asker::Text;
-use crate::row::{FOLDS, Row, Signal};
-use crate::worker::Monitor;
+use crate::monitor::Monitor;
+use crate::row::{FOLDS, Row, Signal, Text};
 
 /// No row names the last.
 const ACTIONS: usize = 5;

@@ -9,8 +9,8 @@ use dyad_learn::canary::Trial;
 use dyad_store::Unmatched;
 
 use super::Visit;
-use crate::asker::{Asker, Question, Scope, Text};
-use crate::job::locate;
+use crate::asker::{Asker, Question, Scope};
+use crate::row::{Text, locate};
 
 /// So many of the largest states still fit in one call.
 const MATCHED_AT_ONCE: usize = 64;

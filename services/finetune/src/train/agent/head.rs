@@ -11,7 +11,7 @@ use dyad_model::{Pooling, minimise_watched, to_matrix, to_values, unit_rows};
 use tch::Tensor;
 
 use super::{Move, Played, Training};
-use crate::train::language::principal_axes;
+use crate::train::axes::principal_axes;
 use crate::train::loss::clipped_surrogate;
 use crate::train::{Place, front};
 

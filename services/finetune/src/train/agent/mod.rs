@@ -19,7 +19,7 @@ use dyad_model::{ActionTokens, Backbone, SentenceEncoder, to_matrix};
 use head::Aim;
 
 use super::Place;
-use crate::worker::Monitor;
+use crate::monitor::Monitor;
 
 /// Groups are cut into this many, and each is judged by a policy that was trained on the others.
 pub(crate) const FOLDS: usize = 3;
