@@ -23,6 +23,7 @@ mod quoting;
 mod runtime;
 mod self_check;
 mod sentence;
+mod tensors;
 mod tokens;
 mod weights_file;
 
@@ -45,9 +46,7 @@ pub use policy::{
 };
 pub use runtime::{Device, Precision, Runtime};
 pub use self_check::SelfCheck;
-pub use sentence::{
-    ActionTokens, Passages, Pooling, SentenceEncoder, clauses, project, to_matrix, to_tensor,
-    to_values, unit_rows,
-};
+pub use sentence::{ActionTokens, Passages, Pooling, SentenceEncoder, clauses, project};
 pub use tch::Tensor;
+pub use tensors::{to_matrix, to_tensor, to_values, unit_rows};
 pub use tokens::Tokenizer;

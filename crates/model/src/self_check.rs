@@ -99,7 +99,7 @@ impl Backbone {
         let messages = TOPICS.map(|(.., messages)| messages.map(String::from)).concat();
 
         let embed = |texts: &[String]| {
-            let windows = texts.iter().map(|text| self.sentence.first_window(text, usize::MAX));
+            let windows = texts.iter().map(|text| self.sentence.first_window(text));
             let windows = windows.collect::<Result<Vec<_>>>()?;
             let vectors =
                 self.sentence.embed(&Vec::from_iter(windows.iter().map(Vec::as_slice)))?;

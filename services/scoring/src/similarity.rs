@@ -30,7 +30,7 @@ pub(crate) async fn embed(
 ) -> Result<Vec<Floats>> {
     let backbone = scoring.engine.backbone.clone();
     let windows = compute(tenant, true, move || {
-        let windows = texts.iter().map(|text| backbone.sentence.first_window(text, usize::MAX));
+        let windows = texts.iter().map(|text| backbone.sentence.first_window(text));
         windows.collect::<anyhow::Result<_>>().map_err(Error::internal)
     });
     let vectors = scoring.engine.embed_states(tenant, windows.await?, purpose).await?;

@@ -9,8 +9,7 @@ use dyad_kernels::{Matrix, add_scaled, dot, dot_rows};
 
 use super::block::Block;
 use super::{Calibration, Standing, lean_on_text, newcomer_lifts, variety};
-use crate::sentence::{project, to_matrix, to_tensor};
-use crate::{Adapter, Prompt, Torch};
+use crate::{Adapter, Prompt, Torch, project, to_matrix, to_tensor};
 
 /// Rows of which an action may have none, one or several. Its score is that of its best row.
 pub(super) struct Rows<Values = Arc<Block>> {

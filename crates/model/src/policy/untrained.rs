@@ -9,8 +9,9 @@ use dyad_kernels::{Matrix, add_scaled, dot_rows};
 use super::block::Block;
 use crate::action_text::spoken;
 use crate::lexicon::words;
-use crate::sentence::{to_matrix, to_tensor};
-use crate::{Backbone, Layout, Lexicon, Prompt, Terms, Wording, action_texts};
+use crate::{
+    Backbone, Layout, Lexicon, Prompt, Terms, Wording, action_texts, to_matrix, to_tensor,
+};
 
 /// The projector's output is made for this many actions at a time.
 const PROJECTED_AT_ONCE: usize = 1_024;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dyad_domain::Digest;
 use dyad_kernels::{add_scaled, dot, normalise};
 pub use passages::{Passages, clauses};
-pub use pooling::{ActionTokens, Pooling, project, to_matrix, to_tensor, to_values, unit_rows};
+pub use pooling::{ActionTokens, Pooling, project};
 use serde::Deserialize;
 
 use crate::backend::Torch;
@@ -90,7 +90,7 @@ impl SentenceEncoder {
     }
 
     fn centred(self) -> Result<Self> {
-        let windows = UNRELATED_TEXTS.lines().map(|text| self.first_window(text, usize::MAX));
+        let windows = UNRELATED_TEXTS.lines().map(|text| self.first_window(text));
         let windows = windows.collect::<Result<Vec<_>>>()?;
         let mut mean = vec![0.0; self.width()];
         for vector in self.embed(&Vec::from_iter(windows.iter().map(Vec::as_slice)))? {
@@ -115,8 +115,12 @@ impl SentenceEncoder {
         [&self.frame[..1], tokens, &self.frame[1..]].concat()
     }
 
-    /// An input for [`Self::embed`], of the text's first `limit` tokens.
-    pub fn first_window(&self, text: &str, limit: usize) -> Result<Vec<u32>> {
+    /// An input for [`Self::embed`], of as much of the text as the encoder reads at once.
+    pub fn first_window(&self, text: &str) -> Result<Vec<u32>> {
+        self.first_tokens(text, usize::MAX)
+    }
+
+    fn first_tokens(&self, text: &str, limit: usize) -> Result<Vec<u32>> {
         let tokens = self.tokenizer.plain(text)?;
         Ok(self.framed(&tokens[..tokens.len().min(limit).min(self.window)]))
     }

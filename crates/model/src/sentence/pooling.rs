@@ -4,13 +4,13 @@
 //! vector, which is zero until it is trained.
 
 use anyhow::Result;
-use dyad_kernels::Matrix;
 use tch::{Device, Kind, Tensor};
 
 use super::SentenceEncoder;
 use crate::backend::Torch;
 use crate::checkpoint::Checkpoint;
 use crate::networks::Bert;
+use crate::{to_tensor, unit_rows};
 
 const HEADS: i64 = 8;
 /// An action's name and the start of its description are enough to place it.
@@ -63,24 +63,6 @@ impl ActionTokens {
     }
 }
 
-pub fn to_tensor(matrix: &Matrix) -> Tensor {
-    Tensor::from_slice(matrix.values()).view([matrix.height() as i64, matrix.width() as i64])
-}
-
-pub fn to_values(tensor: &Tensor) -> Vec<f32> {
-    let mut values = vec![0.0; tensor.numel()];
-    tensor.detach().copy_data(&mut values, tensor.numel());
-    values
-}
-
-pub fn to_matrix(tensor: &Tensor) -> Matrix {
-    Matrix::new(tensor.size()[1] as usize, to_values(tensor))
-}
-
-pub fn unit_rows(rows: &Tensor) -> Tensor {
-    rows / rows.norm_scalaropt_dim(2, [1], true).clamp_min(1e-9)
-}
-
 /// What the projector adds to the rows of actions with these frozen vectors and shifts.
 pub fn project(starts: &Tensor, shifts: &Tensor, projector: &Tensor) -> Tensor {
     unit_rows(&(starts + shifts)).matmul(projector)
@@ -89,7 +71,7 @@ pub fn project(starts: &Tensor, shifts: &Tensor, projector: &Tensor) -> Tensor {
 impl SentenceEncoder {
     /// The input to [`Self::read_actions`] for an action with this summary.
     pub fn pooled_window(&self, summary: &str) -> Result<Vec<u32>> {
-        self.first_window(summary, POOLED_TOKENS)
+        self.first_tokens(summary, POOLED_TOKENS)
     }
 
     pub fn read_actions(&self, windows: Vec<Vec<u32>>) -> Result<ActionTokens> {

@@ -110,7 +110,7 @@ pub(super) async fn states(
     let (backbone, shared) = (engine.backbone.clone(), call.clone());
     let tokenise = move || {
         let texts = [&goal].into_iter().chain(shared.history.iter().map(|turn| &turn.observation));
-        let windows = texts.map(|text| backbone.sentence.first_window(text, usize::MAX));
+        let windows = texts.map(|text| backbone.sentence.first_window(text));
         let transcript =
             backbone.transcribe(shared.player.goal.as_deref(), &shared.history, block)?;
         anyhow::Ok((windows.collect::<anyhow::Result<_>>()?, transcript))

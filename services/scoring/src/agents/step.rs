@@ -43,8 +43,7 @@ fn tokenise(
     )?);
     let first = turns.first().map_or(&call.observation, |turn| &turn.observation);
     let texts = [Some(&call.observation[..]), (!is_held).then(|| goal.unwrap_or(first))];
-    let windows =
-        texts.into_iter().flatten().map(|text| backbone.sentence.first_window(text, usize::MAX));
+    let windows = texts.into_iter().flatten().map(|text| backbone.sentence.first_window(text));
     Ok(Input {
         tokens,
         cue: backbone.action_cue(thinks)?,

@@ -82,7 +82,7 @@ impl Scorer {
         tokenised.passages = passages;
         if self.call.questions.iter().any(|question| question.several) {
             for clause in clauses(&state.text).into_iter().take(CLAUSES) {
-                let window = backbone.sentence.first_window(&clause, usize::MAX);
+                let window = backbone.sentence.first_window(&clause);
                 tokenised.clauses.push((Stems::of(&clause), window.map_err(Error::internal)?));
             }
         }
