@@ -1,15 +1,11 @@
 //! What every binary does first and last.
 
-use std::ffi::OsStr;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use clap::builder::{StringValueParser, TypedValueParser};
-use clap::{Arg, Command};
+use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use secrecy::SecretString;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
@@ -69,31 +65,4 @@ pub fn exit_code(outcome: Result<()>) -> ExitCode {
     outcome
         .inspect_err(|error| eprintln!("Error: {error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-pub(crate) fn check_secret(text: &str) -> Result<SecretString> {
-    ensure!(text.len() >= 32, "it needs at least 32 characters; `openssl rand -hex 32` makes one");
-    Ok(text.into())
-}
-
-/// clap's own parsers quote a value that they refuse.
-#[derive(Clone)]
-pub struct SecretParser;
-
-impl TypedValueParser for SecretParser {
-    type Value = SecretString;
-
-    fn parse_ref(
-        &self,
-        command: &Command,
-        option: Option<&Arg>,
-        value: &OsStr,
-    ) -> Result<SecretString, clap::Error> {
-        let secret = StringValueParser::new().parse_ref(command, option, value)?;
-        check_secret(&secret).or_else(|why| {
-            let why = why.to_string();
-            let refuse = StringValueParser::new().try_map(move |_| Err(why.clone()));
-            refuse.parse_ref(command, option, OsStr::new("(hidden)"))
-        })
-    }
 }

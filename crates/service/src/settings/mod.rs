@@ -3,12 +3,14 @@
 
 mod file;
 mod names;
+mod secret;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Command, Parser};
 pub use names::unlisted_settings;
+pub use secret::SecretParser;
 
 use self::names::Names;
 
