@@ -5,15 +5,16 @@ mod client;
 mod commands;
 mod data_folder;
 mod doctor;
-mod eval;
+mod output;
 mod stores;
 mod up;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::client::{ClientOptions, ClosedPipe, print};
-use crate::commands::{adapters, apply, decide, export, import, sign_in, train};
+use crate::client::ClientOptions;
+use crate::commands::{adapters, apply, decide, eval, export, import, sign_in, train};
+use crate::output::{ClosedPipe, print};
 use crate::stores::{Children, StoreOptions};
 
 #[global_allocator]

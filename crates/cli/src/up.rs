@@ -13,6 +13,7 @@ use dyad_scoring::ModelOptions;
 use dyad_service::rpc::{Client, ServiceSecret};
 use dyad_service::{Host, HostOptions, needs, uses};
 
+use crate::output::print;
 use crate::stores::{Children, StoreOptions};
 
 #[derive(clap::Args)]
@@ -118,6 +119,6 @@ Dyad is ready at http://{address}. In another terminal, try:
 "#
     );
     // The server is of use even if nobody reads this.
-    crate::client::print(welcome).ok();
+    print(welcome).ok();
     Ok(())
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -29,6 +30,14 @@ impl TryFrom<String> for EnvironmentName {
         valid.then_some(Self(name)).ok_or(
             "an environment's name is 1 to 128 ASCII letters, digits, `-`, `_` and `.`, and starts with a letter or a digit",
         )
+    }
+}
+
+impl FromStr for EnvironmentName {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        name.to_owned().try_into()
     }
 }
 

@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::archive::Writer;
 use super::{BLOBS, CREDENTIALS, DUMP, Options, run_on};
-use crate::client::print;
+use crate::output::print;
 use crate::stores::Children;
 
 const ATTEMPTS: usize = 10;

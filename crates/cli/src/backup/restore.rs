@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::archive::Reader;
 use super::{BLOBS, CREDENTIALS, DUMP, Options, run_on};
-use crate::client::print;
+use crate::output::print;
 use crate::stores::{Children, StoreOptions};
 
 /// What a folder may hold and still be empty. A new volume has the second.

@@ -1,7 +1,6 @@
 //! The commands' way to the HTTP API.
 
 mod file;
-mod output;
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -10,7 +9,6 @@ use anyhow::{Context, Result, bail};
 use dyad_domain::{Environment, EnvironmentName, Status};
 use dyad_service::ProblemDocument;
 pub(crate) use file::InputFile;
-pub(crate) use output::{ClosedPipe, print, progress_bar};
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Method, RequestBuilder, Response, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -18,6 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::data_folder::DataFolder;
+use crate::output::{print, progress_bar};
 
 const RETRIES: usize = 60;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -79,10 +78,6 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
-
-pub(crate) fn parse_name(name: &str) -> Result<EnvironmentName, &'static str> {
-    name.to_owned().try_into()
-}
 
 impl Client {
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -5,11 +5,10 @@ use dyad_domain::{EnvironmentName, EnvironmentSummary};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use crate::client::{Client, ClientOptions, parse_name};
+use crate::client::{Client, ClientOptions};
 
 #[derive(clap::Args)]
 pub(crate) struct PromoteOptions {
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// An adapter's id, or `none` for the untrained model. The default is the newest adapter
     adapter: Option<String>,
@@ -19,7 +18,6 @@ pub(crate) struct PromoteOptions {
 
 #[derive(clap::Args)]
 pub(crate) struct RollbackOptions {
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     #[command(flatten)]
     client: ClientOptions,

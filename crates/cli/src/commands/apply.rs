@@ -10,14 +10,14 @@ use reqwest::Method;
 use reqwest::header::{IF_MATCH, IF_NONE_MATCH};
 use serde_json::{Value, json};
 
-use crate::client::{Client, ClientOptions, InputFile, Refusal, parse_name};
+use crate::client::{Client, ClientOptions, InputFile, Refusal};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The whole definition, in JSON or YAML, or `-` for standard input
     file: PathBuf,
     /// The default is the definition's `name`, or else the file's
-    #[arg(long, short, value_parser = parse_name)]
+    #[arg(long, short)]
     environment: Option<EnvironmentName>,
     /// Check the file and say what would change, without changing it
     #[arg(long)]
@@ -35,7 +35,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
     file.problem.take().map_or(Ok(()), |problem| Err(anyhow!("{}: {problem}", input.name)))?;
     let stem = options.file.file_stem().unwrap_or_default().to_string_lossy();
     let name =
-        options.environment.map_or_else(|| parse_name(file.name.as_deref().unwrap_or(&stem)), Ok);
+        options.environment.map_or_else(|| file.name.as_deref().unwrap_or(&stem).parse(), Ok);
     let name = name.map_err(|why| anyhow!("give --environment: {why}"))?;
 
     let client = options.client.connect()?;

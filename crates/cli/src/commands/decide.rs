@@ -11,13 +11,13 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::client::{Client, ClientOptions, InputFile, Refusal, parse_name, print, progress_bar};
+use crate::client::{Client, ClientOptions, InputFile, Refusal};
+use crate::output::{print, progress_bar};
 
 const LISTED_ACTIONS: usize = 5;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// The text to decide on
     #[arg(value_name = "STATE", required_unless_present = "file", conflicts_with = "file")]

@@ -10,12 +10,12 @@ use dyad_domain::EnvironmentName;
 use reqwest::{Method, Response};
 use serde_json::json;
 
-use crate::client::{ClientOptions, parse_name, print};
+use crate::client::ClientOptions;
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     what: What,
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// The default follows --output, and is otherwise `json` for an environment and `csv` for the rest
     #[arg(long, value_parser = ["csv", "json", "jsonl", "yaml"])]

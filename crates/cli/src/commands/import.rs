@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::preview::Preview;
-use crate::client::{Client, ClientOptions, InputFile, Refusal, parse_name};
+use crate::client::{Client, ClientOptions, InputFile, Refusal};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Options {
@@ -36,7 +36,6 @@ pub(crate) enum Options {
 
 #[derive(clap::Args)]
 pub(crate) struct Upload {
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// `-` is standard input
     file: PathBuf,

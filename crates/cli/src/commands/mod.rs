@@ -3,6 +3,7 @@
 pub(crate) mod adapters;
 pub(crate) mod apply;
 pub(crate) mod decide;
+pub(crate) mod eval;
 pub(crate) mod export;
 pub(crate) mod import;
 mod preview;

@@ -6,7 +6,8 @@ use dyad_domain::{EnvironmentName, Job, JobStatus, Promote};
 use serde_json::json;
 
 use super::word;
-use crate::client::{Client, ClientOptions, POLL_INTERVAL, parse_name, progress_bar};
+use crate::client::{Client, ClientOptions, POLL_INTERVAL};
+use crate::output::progress_bar;
 
 /// 1 is a failure, and 2 is a mistake in the arguments.
 const NOT_PROMOTED: u8 = 3;
@@ -15,7 +16,6 @@ const NOT_PROMOTED: u8 = 3;
 #[command(after_help = "Exits with 0 if the adapter was promoted (with `--promote never`, if the \
                         gate passed), 3 if it was not, and 1 if the job failed.")]
 pub(crate) struct Options {
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// `auto` promotes if the gate passes
     #[arg(long, default_value = "auto", value_parser = ["auto", "always", "never"])]

@@ -7,7 +7,7 @@ use dyad_scoring::ModelOptions;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use crate::client::print;
+use crate::output::print;
 use crate::stores::{Children, StoreOptions};
 
 #[derive(clap::Args)]

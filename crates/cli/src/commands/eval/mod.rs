@@ -16,12 +16,12 @@ use reqwest::Method;
 use serde_json::json;
 
 use self::report::{Outcome, Report};
-use crate::client::{Client, ClientOptions, InputFile, parse_name, progress_bar};
+use crate::client::{Client, ClientOptions, InputFile};
+use crate::output::progress_bar;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// The environment to ask
-    #[arg(value_parser = parse_name)]
     environment: EnvironmentName,
     /// Labelled states, as for `dyad import examples`. A row may have a list of `candidates`
     file: PathBuf,
