@@ -70,7 +70,7 @@ impl NewKey {
 }
 
 /// All that is stored of a key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Fingerprint {
     pub hash: Digest,
     pub hint: String,

@@ -29,7 +29,7 @@ pub enum RowFormat {
     Jsonl,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DefinitionFormat {
     #[default]

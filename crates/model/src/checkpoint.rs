@@ -16,10 +16,10 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub const SHARD_INDEX_FILE: &str = "model.safetensors.index.json";
+pub(crate) const SHARD_INDEX_FILE: &str = "model.safetensors.index.json";
 
 /// The shards that the folder's index names, or else the one usual file.
-pub fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
+pub(crate) fn weight_files(folder: &Path) -> Result<BTreeSet<String>> {
     #[derive(Deserialize)]
     struct Index {
         weight_map: HashMap<String, String>,

@@ -23,7 +23,6 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Json<T
 }
 
 /// Any body of at most `LIMIT` bytes.
-#[derive(Clone)]
 pub struct Body<const LIMIT: usize>(pub Bytes);
 
 impl<const LIMIT: usize> Body<LIMIT> {

@@ -2,7 +2,6 @@
 //! their scores are lifted as far as they can be while taking few of the others' states.
 
 use dyad_kernels::{add_scaled, dot};
-use serde::{Deserialize, Serialize};
 
 /// A newcomer's row is this share of what the action encoder gave, and this much of its own text.
 const ENCODED_SHARE: f32 = 0.5;
@@ -14,7 +13,7 @@ const LIFTS: [f32; 2] = [-4.0, 8.0];
 const ALIKE: f32 = 0.8;
 const VARIED: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Proven,
     /// It was there to be chosen while most of the feedback came, so it is probably rare.

@@ -103,7 +103,7 @@ impl SentenceEncoder {
     }
 
     /// Whether a text's vector is simply the direction of its tokens' mean.
-    pub fn is_plain_mean(&self) -> bool {
+    pub(crate) fn is_plain_mean(&self) -> bool {
         matches!(self.pool, Pool::Sum) && self.centre.is_none()
     }
 

@@ -41,7 +41,7 @@ impl Client {
         Self { service, secret, transport: Transport::InProcess(router) }
     }
 
-    pub async fn over_http(service: Service, secret: ServiceSecret, urls: Vec<Url>) -> Self {
+    pub(super) async fn over_http(service: Service, secret: ServiceSecret, urls: Vec<Url>) -> Self {
         Self { service, secret, transport: Transport::Http(Peers::follow(urls).await, None) }
     }
 

@@ -1,7 +1,9 @@
 //! Agents' episodes.
 
 use chrono::{DateTime, Utc};
-use dyad_domain::{AdapterId, CanaryId, Digest, EnvironmentId, Episode, EpisodeId, Result};
+use dyad_domain::{
+    AdapterId, CanaryId, DecisionId, Digest, EnvironmentId, Episode, EpisodeId, Result,
+};
 use uuid::Uuid;
 
 use super::{TenantTx, failed, from_json, from_word, stored_digest, stored_name, to_json, to_word};
@@ -184,12 +186,12 @@ impl TenantTx {
     }
 
     /// Deletes some in which nothing has happened since then. Answers whether there were any.
-    pub async fn trim_episodes(&mut self, since: DateTime<Utc>) -> Result<bool> {
+    pub(super) async fn trim_episodes(&mut self, since: DateTime<Utc>) -> Result<bool> {
         let query = sqlx::query!(
             "WITH replayed AS (DELETE FROM replies WHERE created_at < $2 AND strpos(reply, '\":\"epi_') > 0)
              DELETE FROM episodes WHERE id = ANY(ARRAY(
                  SELECT id FROM episodes WHERE id < $1 AND updated_at < $2 LIMIT $3))",
-            dyad_domain::DecisionId::first_at(since).0,
+            DecisionId::first_at(since).0,
             since,
             TRIMMED_AT_ONCE,
         );
