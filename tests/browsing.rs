@@ -111,6 +111,13 @@ async fn labels_versions_and_alike_actions_are_listed() {
         ["My card was billed two times.", "billing"]
     );
     assert!(nearest[0]["similarity"].as_f64().unwrap() > 0.5 && nearest[2]["action"].is_null());
+    let mistake = api.decide("support", json!({"state": "You charged me twice."})).await.ok();
+    let label = json!({"decision_id": mistake["id"], "correct_action": "billing"});
+    api.post("/v1/feedback", label).await.ok();
+    eventually("it is indexed too", async || api.get(&path).await.ok()["searched"] == 4).await;
+    api.delete(&format!("/v1/decisions/{}", mistake["id"].as_str().unwrap())).await.ok();
+    assert_eq!(api.get(&path).await.ok()["neighbours"], nearest);
+    eventually("its vector is gone", async || api.get(&path).await.ok()["searched"] == 3).await;
     let stranger = server.new_tenant().await;
     stranger.get(&path).await.refused(404, "no decision");
     api.send("DELETE", &format!("{HERE}/examples"), "").await.ok();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dyad_domain::calls::{
-    DefinitionKey, FindServed, GetPinned, GetServed, GetVersion, Pin, Served,
+    DefinitionKey, FindServed, Forget, GetPinned, GetServed, GetVersion, Pin, Served,
 };
 use dyad_domain::{
     ActionId, Definition, EnvironmentId, EnvironmentName, Error, Inline, Result, TenantId,
@@ -72,7 +72,7 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
-    pub(crate) fn new(registry: Client, changes: Arc<Changes>, redis: dyad_store::Cache) -> Self {
+    pub(crate) fn new(registry: Client, changes: Arc<Changes>) -> Self {
         let definitions = Cache::builder()
             .eviction_policy(EvictionPolicy::lru())
             .time_to_idle(IDLE)
@@ -82,12 +82,12 @@ impl Catalogue {
                 indexed.definition.approximate_bytes().min(DEFINITIONS_BYTES as usize / 2) as u32
             })
             .build();
-        let forgetting = definitions.clone();
-        tokio::spawn(redis.follow_deletions(move |notice| {
-            forgetting.invalidate_entries_if(move |key, _| notice.covers(*key)).ok();
-        }));
         let (served, adopted) = (Answers::new(changes.clone()), Answers::new(changes));
         Self { registry, served, adopted, definitions }
+    }
+
+    pub(crate) fn forget(&self, notice: Forget) {
+        self.definitions.invalidate_entries_if(move |key, _| notice.covers(*key)).ok();
     }
 
     pub(crate) async fn resolve(

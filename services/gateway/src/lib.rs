@@ -148,7 +148,7 @@ pub fn start(
 ) -> Result<(Router, Meter)> {
     let changes = changes::Changes::start(database.apart(1), cache.clone());
     let views = database.apart(VIEWS_AT_ONCE);
-    let gateway = Gateway {
+    let gateway = Arc::new(Gateway {
         credentials: auth::Credentials::new(
             &operator_key,
             &oidc,
@@ -158,12 +158,12 @@ pub fn start(
         operations: routes::operation_names(),
         accounts: accounts::Accounts::start(database.clone(), changes.clone()),
         rates: rates::Rates::start(cache.clone()),
-        catalogue: catalogue::Catalogue::new(registry.clone(), changes.clone(), cache.clone()),
+        catalogue: catalogue::Catalogue::new(registry.clone(), changes.clone()),
         changes,
         log: log::DecisionLog::start(&database),
         vectors: vector_log::VectorLog::start(database.clone()),
         summing: summing::Summing::start(views.clone()),
-        indexes: Default::default(),
+        indexes: neighbours::Indexes::start(),
         imports: Semaphore::new(IMPORTS_AT_ONCE),
         views,
         cache,
@@ -171,8 +171,13 @@ pub fn start(
         blobs,
         registry,
         scoring,
-    };
+    });
+    let forgetting = gateway.clone();
+    tokio::spawn(gateway.cache.clone().follow_deletions(move |notice| {
+        forgetting.indexes.forget(&notice);
+        forgetting.catalogue.forget(notice);
+    }));
     let meter = Meter(gateway.accounts.clone());
-    let api = dyad_service::observed(routes::router(Arc::new(gateway)), "gateway");
+    let api = dyad_service::observed(routes::router(gateway), "gateway");
     Ok((api.layer(axum::middleware::from_fn(dashboard::serve)), meter))
 }

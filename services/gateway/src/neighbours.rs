@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
-use dyad_domain::calls::{Embed, GetBackbones, Purpose};
+use dyad_domain::calls::{Embed, Forget, GetBackbones, Purpose};
 use dyad_domain::{
     Digest, EnvironmentId, Error, LabelledState, LoggedDecision, ObservationId, Result, State,
     TenantId,
 };
 use dyad_service::off_thread;
-use moka::future::Cache;
+use moka::sync::Cache;
 use serde::Serialize;
 use tokio::sync::Mutex;
 use utoipa::ToSchema;
@@ -27,6 +27,7 @@ const STATES_AT_ONCE: usize = 256;
 /// Of all environments, at about 450 bytes each.
 const CACHED_STATES: u64 = 500_000;
 const IDLE: Duration = Duration::from_secs(1800);
+const SWEEP: Duration = Duration::from_secs(10);
 /// How long a request waits for the index to take in new labels.
 const PATIENCE: Duration = Duration::from_millis(120);
 /// A unit vector's parts are far below a half.
@@ -66,10 +67,29 @@ struct Content {
     labelled: Option<usize>,
 }
 
-impl Default for Indexes {
-    fn default() -> Self {
+impl Indexes {
+    pub(crate) fn start() -> Self {
         let size = |_: &Key, index: &Arc<Index>| 1 + index.read().labelled.unwrap_or(0) as u32;
-        Self(Cache::builder().time_to_idle(IDLE).max_capacity(CACHED_STATES).weigher(size).build())
+        let cache =
+            Cache::builder().time_to_idle(IDLE).max_capacity(CACHED_STATES).weigher(size).build();
+        let swept = cache.clone();
+        // The cache frees what it has dropped only when it is used, and this one rarely is.
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(SWEEP).await;
+                swept.run_pending_tasks();
+            }
+        });
+        Self(cache)
+    }
+
+    pub(crate) fn forget(&self, notice: &Forget) {
+        for (key, _) in &self.0 {
+            let (tenant, environment, _) = *key;
+            if tenant == notice.tenant && notice.environment.is_none_or(|id| id == environment) {
+                self.0.invalidate(&*key);
+            }
+        }
     }
 }
 
@@ -121,7 +141,7 @@ impl Gateway {
         let (backbones, backbone) =
             (self.scoring.call(&GetBackbones {}).await?, &latest.definition.backbone);
         let key = (tenant, environment, backbones.find(backbone.as_deref())?.features);
-        let index = self.indexes.0.get_with(key, async { Arc::default() }).await;
+        let index = self.indexes.0.get_with(key, Arc::default);
         let embed = Embed {
             tenant,
             backbone: backbone.clone(),
@@ -176,7 +196,7 @@ impl Gateway {
             content.vectors.retain(|id, _| missing.remove(id).is_some());
         });
         // The cache weighs an entry only when it is put in.
-        self.indexes.0.insert(key, index.clone()).await;
+        self.indexes.0.insert(key, index.clone());
         for chunk in Vec::from_iter(missing).chunks(STATES_AT_ONCE) {
             let mut tx = self.views.tenant(tenant).await?;
             let digests = Vec::from_iter(chunk.iter().map(|(_, digest)| *digest));
@@ -197,5 +217,26 @@ impl Gateway {
             index.change(|content| content.vectors.extend(vectors));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_deletion_drops_only_the_indexes_that_it_is_about() {
+        let (indexes, [tenant, other]) = (Indexes::start(), [(); 2].map(|()| TenantId::generate()));
+        // Two tenants that ask the same inline question have the same id for its environment.
+        let [first, second] = [(); 2].map(|()| EnvironmentId::generate());
+        let keys = [(tenant, first), (tenant, second), (other, first)]
+            .map(|(tenant, environment)| (tenant, environment, Digest::of("features")));
+        keys.into_iter().for_each(|key| indexes.0.insert(key, Arc::default()));
+        for (environment, kept) in
+            [(Some(first), [false, true, true]), (None, [false, false, true])]
+        {
+            indexes.forget(&Forget { tenant, environment, definitions: None });
+            assert_eq!(keys.map(|key| indexes.0.contains_key(&key)), kept);
+        }
     }
 }

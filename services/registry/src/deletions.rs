@@ -59,7 +59,8 @@ impl Registry {
         let one = deletion.environment.map(|_| deletion);
         self.blobs.delete(tenant, one.map(|own| &own.blobs[..])).await?;
         let definitions = one.map(|own| own.definitions.iter().copied().collect());
-        self.cache.tell_to_forget(&Forget { tenant, definitions }).await?;
+        let notice = Forget { tenant, environment: deletion.environment, definitions };
+        self.cache.tell_to_forget(&notice).await?;
         // The tenant's other environments must be encoded again, so this is done only once for one.
         let drops_vectors = one.is_none() || deletion.passes == 0;
         if drops_vectors {

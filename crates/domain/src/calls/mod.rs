@@ -10,7 +10,7 @@ pub use scoring::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, TenantId};
+use crate::{Digest, EnvironmentId, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -60,7 +60,8 @@ pub struct DefinitionKey {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Forget {
     pub tenant: TenantId,
-    /// `None` for all of the tenant's.
+    /// These two are `None` if the whole tenant was deleted.
+    pub environment: Option<EnvironmentId>,
     pub definitions: Option<HashSet<Digest>>,
 }
 
