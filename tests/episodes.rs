@@ -170,8 +170,14 @@ async fn a_joint_adapter_changes_no_other_answer_and_a_canary_tries_it() {
     let alone = other.first_chances("maze").await;
     api.play_groups("maze", 0..6).await;
     let frozen = api.train("maze", json!({"promote": "never"})).await;
+    let learnable = async || api.get_from("maze", "learning").await["rewards"].clone();
+    assert_eq!(learnable().await, 48);
     let joint = api.train("maze", json!({"promote": "always", "joint": true})).await;
     assert!(joint["report"]["episodes"]["joint_losses"][0].is_array(), "{joint}");
+    assert_eq!(learnable().await, 0);
+    api.post("/v1/environments/maze/jobs", json!({})).await.refused(409, "served adapter");
+    api.play("maze", 0, json!({"group": "later"})).await;
+    assert_eq!(learnable().await, 1);
     let updated = api.first_chances("maze").await;
 
     let both =

@@ -49,7 +49,7 @@ export function StartTraining({
     return (
       <Panel
         title="Train a new model"
-        hint="There is nothing to learn from yet. Have your software play several live episodes with the same group, and end them."
+        hint="There is nothing to learn from yet. Have the model in use play several live episodes with the same group, and end them."
       >
         <LinkButton mr="auto" to={pathTo(name, "playground")}>
           Get the code in the playground
@@ -75,7 +75,7 @@ export function StartTraining({
       title="Train a new model"
       hint={
         isAgent
-          ? `Dyad has ${count(rewards, "ended episode")} in groups. It will learn from those that the model in use played.`
+          ? `It will learn from ${count(rewards, "ended episode")} that the model in use played in groups.`
           : `It will learn from ${material.filter(Boolean).join(" and ")}.`
       }
     >

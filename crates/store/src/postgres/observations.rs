@@ -51,7 +51,7 @@ impl TenantTx {
         query.fetch_one(&mut *self.0).await.map_err(failed)
     }
 
-    /// Of those that a job would learn from, and that changed after `since`.
+    /// Of those that can be learned from, and that changed after `since`. Any adapter's episodes count.
     pub async fn count_observations(
         &mut self,
         environment: EnvironmentId,
@@ -71,7 +71,8 @@ impl TenantTx {
         query.fetch_one(&mut *self.0).await.map_err(failed)
     }
 
-    /// The same since the beginning. To be quick however many there are, it stops at 200,000 of each.
+    /// What a job would learn from now. Of episodes, that is those that the served adapter played. To
+    /// be quick however many there are, it stops at 200,000 of each.
     pub async fn count_learnable(
         &mut self,
         environment: EnvironmentId,
@@ -84,7 +85,9 @@ impl TenantTx {
                    WHERE environment_id = $1 AND NOT labelled AND origin IN ('live', 'log')
                        AND coalesce(settles_at, updated_at) <= now() LIMIT 200000) AS rewards)
                + (SELECT count(*) FROM (SELECT FROM episodes
-                   WHERE environment_id = $1 AND learnable LIMIT 200000) AS played) AS "rewards!""#,
+                   WHERE environment_id = $1 AND learnable
+                       AND adapter_id IS NOT DISTINCT FROM (SELECT adapter_id FROM environments WHERE id = $1)
+                   LIMIT 200000) AS played) AS "rewards!""#,
             environment.0,
         );
         query.fetch_one(&mut *self.0).await.map_err(failed)

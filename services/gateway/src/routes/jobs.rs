@@ -45,7 +45,8 @@ pub(super) async fn create_job(
     if counts.labels + counts.rewards == 0 {
         let detail = match kind {
             Kind::Agent => {
-                "There is nothing to learn from yet. Play episodes that share a `group`, and end them."
+                "There is nothing to learn from yet. With the served adapter, play episodes that \
+                 share a `group`, and end them."
             }
             _ => {
                 "There is nothing to learn from yet. Send feedback, or import examples. \
