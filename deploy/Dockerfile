@@ -2,7 +2,7 @@
 #   docker build --file deploy/Dockerfile --target TARGET --tag dyad-TARGET .
 # The targets are `gateway`, `registry`, `cpu` and `cuda`. The last two run scoring and finetune.
 
-FROM rust:1.95-bookworm AS source
+FROM rust:1.100-bookworm AS source
 WORKDIR /source
 COPY . .
 

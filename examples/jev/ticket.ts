@@ -1,5 +1,5 @@
 // Asks three questions about a ticket, then tells Dyad the right answer to one.
-// Needs Node.js 24, `npm install @typesafe-ai/sdk`, TYPESAFE_BASE_URL and TYPESAFE_API_KEY.
+// Needs Node.js 26, `npm install @typesafe-ai/sdk`, TYPESAFE_BASE_URL and TYPESAFE_API_KEY.
 
 import { choice, noul, score, TypeSafeClient } from "@typesafe-ai/sdk";
 

@@ -4,7 +4,7 @@ use dyad_kernels::{Activation, Heads, Int8Linear, KeysValues, Matrix, Route, Seq
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 fn random(rng: &mut StdRng, height: usize, width: usize, range: f32) -> Matrix {
     Matrix::new(width, (0..height * width).map(|_| rng.random_range(-range..range)).collect())

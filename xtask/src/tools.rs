@@ -44,7 +44,7 @@ pub const PYTHON: Toolset = Toolset {
 };
 
 /// What the dashboard and the JavaScript SDKs need. It runs TypeScript as it is.
-pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=24"] };
+pub const NODE: Toolset = Toolset { name: "node", packages: &["nodejs=26"] };
 
 /// An S3 server for the tests.
 pub const S3: Toolset = Toolset { name: "s3", packages: &["seaweedfs"] };

@@ -50,7 +50,7 @@ struct Load {
 impl Load {
     /// Builds every request now, so that none of that work is timed.
     fn read(options: Options) -> Result<Self> {
-        let http = Client::builder().no_proxy().tls_built_in_root_certs(false).build()?;
+        let http = Client::builder().no_proxy().tls_certs_only([]).build()?;
         let mut requests = Vec::new();
         for line in io::stdin().lines() {
             let Line { url, key, body } = serde_json::from_str(&line?)?;

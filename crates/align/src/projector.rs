@@ -7,7 +7,7 @@ use dyad_model::{
     minimise, to_tensor,
 };
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tch::{Device, Kind, Tensor};
 
 use crate::reading::Read;

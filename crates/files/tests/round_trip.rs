@@ -5,7 +5,7 @@ use dyad_files::export::{self, DefinitionFormat, RowFormat};
 use dyad_files::{ExampleFile, ExampleOptions, Mode, Source};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::actions::{import, written};

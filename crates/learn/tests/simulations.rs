@@ -8,7 +8,7 @@ use dyad_learn::canary::Trial;
 use dyad_learn::gate::{Evidence, Pair, is_fair_sample};
 use dyad_learn::off_policy::{Choice, Explored, estimate};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 const RUNS: u64 = 200;
 const DECISIONS: usize = 2_000;

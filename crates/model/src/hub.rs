@@ -1,17 +1,17 @@
 //! Finds a model's folder, and downloads it into the Hugging Face cache the first time.
 //!
-//! hf-hub knows the settings and the cache. Its own download reads the commit from a ranged
-//! request, which mirrors answer without it, so the files are fetched here.
+//! The hf-hub crate downloads through Xet, which mirrors and proxies often lack, so the files are
+//! fetched here.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use hf_hub::api::tokio::{Api, ApiBuilder};
-use hf_hub::{Cache, Repo, RepoType};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use reqwest::{Client, Method, RequestBuilder};
 use tokio::time::{sleep, timeout};
 
 use crate::checkpoint::{SHARD_INDEX_FILE, weight_files};
@@ -47,10 +47,41 @@ pub async fn fetch(model: &str, settings: &[&str]) -> Result<PathBuf> {
     fetch.await.with_context(|| format!("{model} is not a folder, and cannot be downloaded"))
 }
 
+/// A repository, under the settings that Hugging Face's own clients read.
+struct Hub {
+    model: String,
+    endpoint: String,
+    token: Option<String>,
+    cache: PathBuf,
+}
+
+impl Hub {
+    fn new(model: &str) -> Result<Self> {
+        let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let home = setting("HF_HOME").map(PathBuf::from);
+        let home = home.or_else(|| Some(env::home_dir()?.join(".cache/huggingface")));
+        let home = home.context("there is no home folder; set HF_HOME")?;
+        let saved_token = || fs::read_to_string(home.join("token")).ok();
+        Ok(Self {
+            model: model.into(),
+            endpoint: setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
+            token: setting("HF_TOKEN").or_else(saved_token),
+            cache: home.join(format!("hub/models--{}", model.replace('/', "--"))),
+        })
+    }
+
+    fn request(&self, method: Method, revision: &str, file: &str) -> Result<RequestBuilder> {
+        let (endpoint, model) = (self.endpoint.trim_end_matches('/'), &self.model);
+        let client = Client::builder().user_agent("dyad").build()?;
+        let request = client.request(method, format!("{endpoint}/{model}/resolve/{revision}/{file}"));
+        Ok(self.token.iter().fold(request, |request, token| request.bearer_auth(token.trim())))
+    }
+}
+
 /// One commit of a repository. Once its files are in the cache, it needs no network.
 struct Snapshot {
-    api: Api,
-    repository: Repo,
+    hub: Hub,
+    commit: String,
     folder: PathBuf,
     /// Has an empty file for each one that the commit is known to lack.
     absent: PathBuf,
@@ -58,14 +89,10 @@ struct Snapshot {
 
 impl Snapshot {
     async fn find(model: &str) -> Result<Self> {
-        let cache = Cache::from_env();
-        let api = ApiBuilder::from_env()
-            .with_token(std::env::var("HF_TOKEN").ok().or(cache.token()))
-            .build()?;
-        let root = cache.path().join(Repo::model(model.into()).folder_name());
+        let hub = Hub::new(model)?;
+        let root = &hub.cache;
         let ask = async |revision: &str| {
-            let repository = Repo::with_revision(model.into(), RepoType::Model, revision.into());
-            let request = api.client().head(api.repo(repository).url("config.json"));
+            let request = hub.request(Method::HEAD, revision, "config.json")?;
             let response = request.timeout(SILENCE).send().await?.error_for_status()?;
             let commit =
                 response.headers().get("x-repo-commit").context("the hub named no commit")?;
@@ -82,17 +109,13 @@ impl Snapshot {
             (_, Ok(commit)) => commit,
             (_, Err(_)) => {
                 let commit = ask("main").await?;
-                cache.model(model.into()).create_ref(&commit)?;
+                fs::create_dir_all(root.join("refs"))?;
+                fs::write(root.join("refs/main"), &commit)?;
                 commit
             }
         };
         let [folder, absent] = ["snapshots", ".no_exist"].map(|kind| root.join(kind).join(&commit));
-        Ok(Self {
-            api,
-            repository: Repo::with_revision(model.into(), RepoType::Model, commit),
-            folder,
-            absent,
-        })
+        Ok(Self { hub, commit, folder, absent })
     }
 
     /// Downloads `file` unless it is cached, and answers whether the commit has it.
@@ -122,7 +145,7 @@ impl Snapshot {
         if path.exists() {
             return Ok(Ok(true));
         }
-        let mut request = self.api.client().get(self.api.repo(self.repository.clone()).url(file));
+        let mut request = self.hub.request(Method::GET, &self.commit, file)?;
         if let held @ 1.. = target.metadata()?.len() {
             request = request.header("range", format!("bytes={held}-"));
         }
@@ -139,7 +162,7 @@ impl Snapshot {
         let mut response = response.error_for_status()?;
 
         let size = response.content_length().unwrap_or(0);
-        tracing::info!("downloading {}/{file} ({})", self.repository.url(), HumanBytes(size));
+        tracing::info!("downloading {}/{file} ({})", self.hub.model, HumanBytes(size));
         let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
         let bar = ProgressBar::new(size).with_style(style);
         while let Some(chunk) = timeout(SILENCE, response.chunk()).await?? {

@@ -1,7 +1,8 @@
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Error, Result};
-use tokenizers::AddedToken;
+use tokenizers::{EncodeOptions, Override};
 
 use crate::checkpoint::Checkpoint;
 
@@ -11,6 +12,7 @@ const UNKNOWN_CHARACTER: &str = "\u{10fffd}";
 /// A checkpoint's tokenizer, which never pads or cuts whatever its file says.
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
+    path: PathBuf,
     /// The control tokens that ordinary text can still give, each with a harmless spelling. Qwen
     /// does not mark `<think>` as special, and a unigram model finds `</s>` among its own pieces.
     respelled: HashMap<u32, Vec<u32>>,
@@ -19,28 +21,26 @@ pub struct Tokenizer {
 impl Tokenizer {
     pub fn load(checkpoint: &Checkpoint) -> Result<Self> {
         let path = checkpoint.folder().join("tokenizer.json");
-        let inner = tokenizers::Tokenizer::from_file(&path).map_err(Error::from_boxed);
-        inner.and_then(Self::new).with_context(|| format!("cannot use {}", path.display()))
+        Self::read(path.clone()).with_context(|| format!("cannot use {}", path.display()))
     }
 
-    fn new(mut inner: tokenizers::Tokenizer) -> Result<Self> {
-        inner.with_padding(None).with_truncation(None).map_err(Error::from_boxed)?;
-        inner.set_encode_special_tokens(true);
-        let (unknown, mut respelled) = (encode(&inner, UNKNOWN_CHARACTER, false)?, HashMap::new());
-        for (token, added) in inner.get_added_tokens_decoder() {
-            let is_reached = || anyhow::Ok(encode(&inner, &added.content, false)?.contains(&token));
-            if is_control(&added) && !unknown.contains(&token) && is_reached()? {
-                let letters =
-                    added.content.chars().map(|own| encode(&inner, &own.to_string(), false));
+    fn read(path: PathBuf) -> Result<Self> {
+        let inner = tokenizers::from_file(&path).map_err(Error::from_boxed)?;
+        let mut new = Self { inner, path, respelled: HashMap::new() };
+        let (unknown, mut respelled) = (new.plain(UNKNOWN_CHARACTER)?, HashMap::new());
+        for (token, spelling) in new.controls() {
+            if !unknown.contains(&token) && new.plain(&spelling)?.contains(&token) {
+                let letters = spelling.chars().map(|own| new.plain(&own.to_string()));
                 respelled.insert(token, letters.collect::<Result<Vec<_>>>()?.concat());
             }
         }
-        Ok(Self { inner, respelled })
+        new.respelled = respelled;
+        Ok(new)
     }
 
     /// Tokens for a tenant's text. What looks like a control token is spelled out as ordinary text.
     pub fn plain(&self, text: &str) -> Result<Vec<u32>> {
-        let tokens = encode(&self.inner, text, false)?;
+        let tokens = self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))?;
         let spelling =
             |token| self.respelled.get(token).map_or(std::slice::from_ref(token), Vec::as_slice);
         Ok(tokens.iter().flat_map(spelling).copied().collect())
@@ -48,36 +48,36 @@ impl Tokenizer {
 
     /// Tokens for the model's own template, in which control tokens count.
     pub(crate) fn trusted<const N: usize>(&self, texts: [&str; N]) -> Result<[Vec<u32>; N]> {
-        let mut trusting = self.inner.clone();
-        trusting.set_encode_special_tokens(false);
         let mut tokens = [const { Vec::new() }; N];
         for (tokens, text) in tokens.iter_mut().zip(texts) {
-            *tokens = encode(&trusting, text, false)?;
+            *tokens = self.encode(text, EncodeOptions::no_specials())?;
         }
         Ok(tokens)
     }
 
     /// The tokens that the model puts around every text.
     pub(crate) fn frame(&self) -> Result<Vec<u32>> {
-        encode(&self.inner, "", true)
+        self.encode("", EncodeOptions::default())
     }
 
-    /// The tokens that are not text, in no order.
-    pub(crate) fn controls(&self) -> Vec<u32> {
-        let added = self.inner.get_added_tokens_decoder().into_iter();
-        added.filter(|(_, added)| is_control(added)).map(|(token, _)| token).collect()
+    /// The tokens that are not text, with their spellings. Some tokenizers also add ordinary text,
+    /// such as runs of spaces.
+    pub(crate) fn controls(&self) -> impl Iterator<Item = (u32, String)> {
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
+        added
+            .filter(|(_, own)| own.special || (own.content.starts_with('<') && own.content.ends_with('>')))
+            .map(|(token, own)| (token, own.content))
     }
 
+    /// As it was published.
     pub(crate) fn to_json(&self) -> Result<serde_json::Value> {
-        Ok(serde_json::to_value(&self.inner)?)
+        Ok(serde_json::from_slice(&std::fs::read(&self.path)?)?)
     }
-}
 
-/// Some tokenizers also add ordinary text, such as runs of spaces.
-fn is_control(added: &AddedToken) -> bool {
-    added.special || (added.content.starts_with('<') && added.content.ends_with('>'))
-}
-
-fn encode(tokenizer: &tokenizers::Tokenizer, text: &str, framed: bool) -> Result<Vec<u32>> {
-    Ok(tokenizer.encode_fast(text, framed).map_err(Error::from_boxed)?.get_ids().to_vec())
+    fn encode(&self, text: &str, mut options: EncodeOptions) -> Result<Vec<u32>> {
+        (options.padding, options.truncation) = (Override::Off, Override::Off);
+        let mut tokens = Vec::new();
+        self.inner.encode_into(text, &options, &mut tokens).map_err(Error::from_boxed)?;
+        Ok(tokens.into_iter().map(u32::from).collect())
+    }
 }

@@ -1,6 +1,7 @@
 //! What Dyad's HTTP services share: settings, serving, errors, calls between services, and telemetry.
 
 mod aside;
+mod client;
 mod extract;
 mod health;
 mod host;
@@ -12,6 +13,7 @@ mod telemetry;
 mod traces;
 
 pub use aside::{aside, off_thread};
+pub use client::client_for;
 pub use extract::{Body, Json, Path, Query};
 pub use health::{needs, readiness, uses};
 pub use host::{Host, HostOptions, host, probes};

@@ -49,7 +49,7 @@ impl ClientOptions {
                     .api_key
             }
         };
-        let http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).build()?;
+        let http = dyad_service::client_for(&self.url).connect_timeout(CONNECT_TIMEOUT).build()?;
         Ok(Client {
             http,
             key,

@@ -95,7 +95,7 @@ impl Block {
 mod tests {
     use dyad_kernels::normalise;
     use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 

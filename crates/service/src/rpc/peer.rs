@@ -102,9 +102,8 @@ async fn keep_probing(peer: Weak<Peer>) {
 }
 
 fn connections(url: &Url, address: SocketAddr) -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder()
+    crate::client_for(url)
         .resolve(url.host_str().unwrap_or_default(), address)
-        .tls_built_in_root_certs(url.scheme() == "https")
         .connect_timeout(Duration::from_secs(2))
         // Behind a load balancer, probes may reach another replica than a call does.
         .tcp_keepalive(SILENCE)

@@ -3,7 +3,7 @@
 use dyad_kernels::Matrix;
 use dyad_model::Pooling;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tch::Tensor;
 
 use super::Place;

@@ -7,7 +7,7 @@ use dyad_kernels::{Matrix, add_scaled, normalise};
 use dyad_model::SentenceEncoder;
 use dyad_store::Origin;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tch::Device;
 
 use super::{Place, Task, train};

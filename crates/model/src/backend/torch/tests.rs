@@ -5,7 +5,7 @@ use dyad_kernels::{DeltaHeads, DeltaRule, Heads, Matrix, Route, dot_rows};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tch::{Device, Kind};
 
 use super::past::Past;

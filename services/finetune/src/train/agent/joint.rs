@@ -9,7 +9,7 @@ use dyad_model::networks::{Continuation, Prefix};
 use dyad_model::{Backbone, to_matrix};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tch::nn::{Adam, OptimizerConfig, VarStore};
 use tch::{Kind, Tensor};
 
