@@ -6,7 +6,11 @@ use clap::ValueEnum;
 use dyad_domain::{Action, AnyJson, Kind};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
+
+/// A longer `enum` is shown to a writer by its first few values.
+const LONGEST_ENUM: usize = 50;
+const ENUM_EXAMPLES: usize = 8;
 
 /// `getCardPIN` and `get_card_pin` both become `get card pin`.
 pub(crate) fn spoken(name: &str) -> String {
@@ -63,23 +67,57 @@ pub enum Descriptions {
 
 impl Descriptions {
     pub fn of(self, action: &Action) -> String {
-        if self == Self::Natural {
-            return summary(action);
+        if self == Self::Natural { summary(action) } else { mcp_tool(action).to_string() }
+    }
+}
+
+fn mcp_tool(action: &Action) -> Value {
+    let mut tool = json!({"name": action.name});
+    if let Some(description) = &action.description {
+        tool["description"] = json!(description);
+    }
+    if let Some(parameters) = &action.parameters {
+        tool["inputSchema"] = parameters.parse();
+    }
+    tool
+}
+
+/// The tool for which arguments are written. A thousand allowed values would take the model minutes
+/// to read, and the mask holds it to them anyway.
+pub(crate) fn tool_to_call(action: &Action) -> String {
+    let mut tool = mcp_tool(action);
+    shorten_enums(&mut tool);
+    tool.to_string()
+}
+
+fn shorten_enums(schema: &mut Value) {
+    match schema {
+        Value::Array(schemas) => schemas.iter_mut().for_each(shorten_enums),
+        Value::Object(schema) => {
+            if let Some(Value::Array(values)) = schema.get("enum")
+                && values.len() > LONGEST_ENUM
+            {
+                let examples = json!(values[..ENUM_EXAMPLES]);
+                schema.shift_remove("enum");
+                schema.entry("examples").or_insert(examples);
+            }
+            schema.values_mut().for_each(shorten_enums);
         }
-        let mut tool = json!({"name": action.name});
-        if let Some(description) = &action.description {
-            tool["description"] = json!(description);
-        }
-        if let Some(parameters) = &action.parameters {
-            tool["inputSchema"] = parameters.parse();
-        }
-        tool.to_string()
+        _ => {}
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::spoken;
+    use super::*;
+
+    #[test]
+    fn only_a_long_enum_is_shortened() {
+        let [short, long, shown] = [50, 51, 8].map(|count| Vec::from_iter(0..count));
+        let mut schema = json!({"anyOf": [{"enum": short}, {"items": {"enum": long}}]});
+        shorten_enums(&mut schema);
+        assert_eq!(schema, json!({"anyOf": [{"enum": short}, {"items": {"examples": shown}}]}));
+    }
 
     #[test]
     fn names_become_words() {

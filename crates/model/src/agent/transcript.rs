@@ -5,7 +5,8 @@ use anyhow::Result;
 use dyad_domain::{Action, Digest, Thought, Turn};
 use dyad_kernels::Matrix;
 
-use crate::{Backbone, Descriptions, Prompt};
+use crate::action_text::tool_to_call;
+use crate::{Backbone, Prompt};
 
 /// All that follows [`Backbone::episode_opening`].
 #[derive(Default)]
@@ -53,7 +54,7 @@ impl Backbone {
 
     /// Follows the cue while arguments are written. It does not stay in the history.
     pub fn argument_cue(&self, action: &Action) -> Result<Vec<u32>> {
-        let tool = format!("{}\nThe tool: {}\n", action.name, Descriptions::Mcp.of(action));
+        let tool = format!("{}\nThe tool: {}\n", action.name, tool_to_call(action));
         Ok([self.language.after_space(&tool)?, self.language.call_opening(action)?].concat())
     }
 

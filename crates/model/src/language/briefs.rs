@@ -6,7 +6,7 @@ use dyad_domain::{Action, Kind};
 
 use super::wording::{task, yes_no_question};
 use super::{LanguageModel, Prompt, lessons, one_line};
-use crate::{Descriptions, summary};
+use crate::action_text::{summary, tool_to_call};
 
 /// Of each option's text. Ten long ones would fill the context.
 const OPTION_CHARACTERS: usize = 400;
@@ -33,7 +33,7 @@ impl LanguageModel {
                 let system = format!(
                     "{description}\nCall this tool for the user, with the values that the request \
                      gives. Leave out optional arguments that it does not give.\n{}",
-                    Descriptions::Mcp.of(action),
+                    tool_to_call(action),
                 );
                 let suffix = [&self.template.before_answer[..], &self.call_opening(action)?];
                 self.prompt(system.trim(), "Request:", suffix.concat())
