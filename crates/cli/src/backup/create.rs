@@ -96,7 +96,8 @@ async fn dump(database: &DatabaseOptions, moment: &Moment, folder: &Path) -> Res
     let left_out = moment.transient_tables.iter().flat_map(|table| ["--exclude-table-data", table]);
     run_on(database, "pg_dump", |command| {
         command.args(["--format=custom", "--snapshot", &moment.snapshot]).args(left_out);
-        command.stdout(output);
+        // The usual level takes three times as long, for a dump that is a tenth smaller.
+        command.arg("--compress=1").stdout(output);
     })
     .await?;
     file.rewind()?;
