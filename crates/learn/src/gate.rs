@@ -162,8 +162,8 @@ fn findings(labels: Option<Comparison>, log: Option<OffPolicy>, rows_are: &str) 
     let labels = labels.map(|Comparison { rows, before, after, wins, losses, .. }| {
         let [before, after] = [before, after].map(|share| 100.0 * share);
         format!(
-            " On {rows} held-out states it scores {after:.1}% against {before:.1}%, with {wins} \
-             wins and {losses} losses."
+            " On {rows} held-out states it scores {after:.1}% against {before:.1}%: it wins \
+             {wins} and loses {losses}."
         )
     });
     let log = log.map(|OffPolicy { rows, before, after, .. }| {
