@@ -1,6 +1,6 @@
 //! From scores to probabilities, confidence and a chosen action.
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 /// Probabilities over some of a definition's actions, by their positions in it.
 #[derive(Clone, Debug)]
