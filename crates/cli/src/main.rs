@@ -82,7 +82,7 @@ fn main() {
         Ok(status) => status,
         Err(error) if error.is::<ClosedPipe>() => 0,
         Err(error) => {
-            dyad_service::exit_code(Err(error));
+            _ = dyad_service::exit_code(Err(error));
             1
         }
     };

@@ -73,7 +73,8 @@ impl Hub {
     fn request(&self, method: Method, revision: &str, file: &str) -> Result<RequestBuilder> {
         let (endpoint, model) = (self.endpoint.trim_end_matches('/'), &self.model);
         let client = Client::builder().user_agent("dyad").build()?;
-        let request = client.request(method, format!("{endpoint}/{model}/resolve/{revision}/{file}"));
+        let request =
+            client.request(method, format!("{endpoint}/{model}/resolve/{revision}/{file}"));
         Ok(self.token.iter().fold(request, |request, token| request.bearer_auth(token.trim())))
     }
 }

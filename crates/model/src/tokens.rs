@@ -40,7 +40,8 @@ impl Tokenizer {
 
     /// Tokens for a tenant's text. What looks like a control token is spelled out as ordinary text.
     pub fn plain(&self, text: &str) -> Result<Vec<u32>> {
-        let tokens = self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))?;
+        let tokens =
+            self.encode(text, EncodeOptions::no_specials().with_encode_special_tokens(true))?;
         let spelling =
             |token| self.respelled.get(token).map_or(std::slice::from_ref(token), Vec::as_slice);
         Ok(tokens.iter().flat_map(spelling).copied().collect())
@@ -65,7 +66,9 @@ impl Tokenizer {
     pub(crate) fn controls(&self) -> impl Iterator<Item = (u32, String)> {
         let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
         added
-            .filter(|(_, own)| own.special || (own.content.starts_with('<') && own.content.ends_with('>')))
+            .filter(|(_, own)| {
+                own.special || (own.content.starts_with('<') && own.content.ends_with('>'))
+            })
             .map(|(token, own)| (token, own.content))
     }
 
