@@ -32,7 +32,8 @@ pub fn build(sh: &Shell) -> Result<()> {
     // A workspace of links with its own lock file, so that the older tch never reaches the real one.
     let workspace = root.join("target/gpu-workspace");
     sh.create_dir(&workspace)?;
-    let members = ["benchmarks", "crates", "frontend", "kernels", "services", "tests", ".sqlx", "migrations"];
+    let members =
+        ["benchmarks", "crates", "frontend", "kernels", "services", "tests", ".sqlx", "migrations"];
     let members = members.map(|name| root.join(name));
     cmd!(sh, "ln -sf {members...} {workspace}").quiet().run()?;
     for file in ["Cargo.toml", "Cargo.lock"] {
@@ -48,7 +49,9 @@ pub fn build(sh: &Shell) -> Result<()> {
 
     let bundle = sh.create_dir("target/gpu-check")?;
     for program in PROGRAMS {
-        cmd!(sh, "strip -o {bundle}/{program} {workspace}/target/release/{program}").quiet().run()?;
+        cmd!(sh, "strip -o {bundle}/{program} {workspace}/target/release/{program}")
+            .quiet()
+            .run()?;
     }
     let scripts = ["check_models.py", "check_server.py", "checks", "server.py"];
     let scripts = scripts.map(|name| root.join("benchmarks").join(name));
