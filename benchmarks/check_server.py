@@ -150,7 +150,7 @@ def main() -> None:
     os.environ.update(environment())
     settings = [f"--model={options.model}", f"--sentence-model={options.sentence_model}"]
     settings += [f"--device={options.device}", "--joint-model-mib=16384", *others]
-    failed = []
+    failed: list[str] = []
 
     def report(name: str, check: Callable[..., str], *arguments: object) -> None:
         try:
