@@ -9,8 +9,9 @@ const START_WEIGHT: f32 = 12.0;
 /// The share of right answers that newcomers may take, if they are as many as the proven actions.
 const ALLOWANCE: f32 = 0.11;
 const LIFTS: [f32; 2] = [-4.0, 8.0];
-/// States with this cosine count as one, and this many different ones can speak for all.
-const ALIKE: f32 = 0.8;
+/// States with this cosine count as one, as a template's do whatever fills it in. This many different
+/// ones can speak for all.
+const ALIKE: f32 = 0.6;
 const VARIED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
