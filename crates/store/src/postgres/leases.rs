@@ -43,7 +43,7 @@ impl Database {
         let next = sqlx::query!(
             "WITH running AS (SELECT * FROM job_queue WHERE lease_until > now() AND follow_up = $2)
              SELECT tenant_id, job_id FROM job_queue queued
-             WHERE follow_up = $2 AND coalesce(features = ANY($1), true) AND due_at <= now()
+             WHERE follow_up = $2 AND (features IS NULL OR features = ANY($1)) AND due_at <= now()
                  AND (tenant_id, environment_id) NOT IN (SELECT tenant_id, environment_id FROM running)
              ORDER BY (SELECT count(*) FROM running WHERE tenant_id = queued.tenant_id), turn, job_id
              LIMIT 1",
