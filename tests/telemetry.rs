@@ -55,7 +55,8 @@ async fn metrics_are_on_their_own_port_and_no_tenant_adds_a_series() {
     assert_eq!(server.api.metrics().with_key(&server.api_key()).get("/v1/keys").await.status, 404);
     let series = async || {
         let text = server.api.metrics().get("/metrics").await.text;
-        assert!(!text.contains(PRIVATE) && !text.contains("ten_"), "{text}");
+        let names_a_tenant = text.replace("written_", "").contains("ten_");
+        assert!(!text.contains(PRIVATE) && !names_a_tenant, "{text}");
         // Which calls between services have been made depends on timing.
         let series = text.lines().filter(|line| line.starts_with("dyad_request_seconds_count"));
         let series = series.filter(|line| line.contains("gateway"));
