@@ -18,7 +18,7 @@ pub struct ProcessOptions {
     #[arg(long, env = "DYAD_CONFIG", global = true)]
     config: Option<PathBuf>,
     /// What to log, such as `debug` or `info,dyad_service=debug` (a line for each request)
-    #[arg(long, env = "DYAD_LOG", default_value = "info,sqlx=warn", global = true)]
+    #[arg(long, env = "DYAD_LOG", default_value = "info,sqlx=warn,tk_encode=error", global = true)]
     log: String,
     /// Log JSON lines
     #[arg(long, env = "DYAD_LOG_JSON", global = true)]
