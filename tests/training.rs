@@ -171,11 +171,13 @@ async fn rewards_teach_without_running_a_model_again() {
         ("exact", exact, 300, None, "likelihood"),
         ("clipped", exact, 300, Some("clipped"), "clipped"),
         ("graded", graded, 1_000, None, "graded"),
-        ("clicks", clicks, 1_000, None, "graded"),
+        ("clicks", clicks, 2_500, None, "graded"),
     ] {
         api.define(name, &desks_with(json!({"exploration": 1}))).await;
-        let feedback = |right, _: &str| Some(json!({"reward": reward(right, rng)}));
-        api.live(name, &messages(0..decisions), feedback).await;
+        for batch in messages(0..decisions).chunks(1_000) {
+            let feedback = |right, _: &str| Some(json!({"reward": reward(right, rng)}));
+            api.live(name, &batch.to_vec(), feedback).await;
+        }
         eventually("the vectors are stored", async || {
             server.sql::<i64>(&format!("SELECT count(*) FROM state_vectors JOIN environments ON id = environment_id WHERE name = '{name}'")).await == [decisions as i64]
         })
