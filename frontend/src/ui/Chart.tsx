@@ -61,7 +61,8 @@ export function Chart(props: Props) {
             tickFormatter: formatX,
             minTickGap: 32,
             interval: "equidistantPreserveStart",
-            ...(xRange && { type: "number", domain: xRange }),
+            // A range's last label juts out of the chart, and only this mode moves it in.
+            ...(xRange && { type: "number", domain: xRange, interval: "preserveStartEnd" }),
           }}
           yAxisProps={{ domain: yRange, width: 64, allowDecimals: !props.wholeNumbers }}
           tooltipProps={{ labelFormatter: (x) => typeof x === "number" && formatX(x) }}
