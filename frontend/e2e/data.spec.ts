@@ -33,8 +33,14 @@ test("a decision is deleted, and then its environment", async ({ page, tenant })
   await tenant.decide("doomed", ["Forget me", "Keep me"]);
   await page.goto("/environments/doomed/decisions");
   await button(page, "Forget me").click();
+  const question = page.getByRole("dialog", { name: "Delete this" });
   await button(page, "Delete decision").click();
-  await button(page.getByRole("dialog", { name: "Delete this" }), "Delete decision").click();
+  await expect(question).toBeVisible();
+  await page.keyboard.press("Escape");
+  await expect(question).toBeHidden();
+  await expect(page.getByRole("blockquote")).toHaveText("Forget me");
+  await button(page, "Delete decision").click();
+  await button(question, "Delete decision").click();
   await expect(page.getByRole("dialog")).toHaveCount(0);
   await expect(page.locator("main tbody tr")).toHaveText([/Keep me/]);
 

@@ -1,4 +1,5 @@
 import { Drawer, Stack } from "@mantine/core";
+import { useState } from "react";
 import { Allowed } from "../access/Allowed";
 import type { Schemas } from "../api/client";
 import { Details } from "../ui/Details";
@@ -18,8 +19,15 @@ export function DecisionDrawer({
   decision: Decision | undefined;
   onClose: () => void;
 }) {
+  // Escape closes every open dialog, and Mantine's stacks cannot put a modal over a drawer.
+  const [asking, setAsking] = useState(false);
   return (
-    <Drawer opened={decision !== undefined} onClose={onClose} title="Decision">
+    <Drawer
+      opened={decision !== undefined}
+      onClose={onClose}
+      closeOnEscape={!asking}
+      title="Decision"
+    >
       {decision && (
         <Stack gap="lg" key={decision.id}>
           <StateQuote state={decision.state} />
@@ -31,7 +39,7 @@ export function DecisionDrawer({
           <Neighbours decision={decision.id} />
           <Details details={detailsOf(decision)} />
           <Allowed scope="write">
-            <DeleteDecision id={decision.id} onDeleted={onClose} />
+            <DeleteDecision id={decision.id} onAsking={setAsking} onDeleted={onClose} />
           </Allowed>
         </Stack>
       )}

@@ -3,7 +3,14 @@ import { answer, api } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
 
-export function DeleteDecision({ id, onDeleted }: { id: string; onDeleted: () => void }) {
+interface Props {
+  id: string;
+  /** Told when the question opens and closes. */
+  onAsking: (asking: boolean) => void;
+  onDeleted: () => void;
+}
+
+export function DeleteDecision({ id, onAsking, onDeleted }: Props) {
   const { name } = useEnvironment();
   const remove = async () => {
     await answer(api.DELETE("/v1/decisions/{id}", { params: { path: { id } } }));
@@ -18,6 +25,8 @@ export function DeleteDecision({ id, onDeleted }: { id: string; onDeleted: () =>
       mr="auto"
       danger
       question="Delete this decision?"
+      onOpen={() => onAsking(true)}
+      onClose={() => onAsking(false)}
       act={remove}
       done="The decision is deleted."
     >

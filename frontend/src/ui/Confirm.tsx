@@ -17,13 +17,21 @@ interface Props extends ButtonProps {
   /** A name that has to be typed first. */
   toType?: string;
   onOpen?: () => void;
+  onClose?: () => void;
 }
 
 /** A button that asks before it acts, and keeps the question open if the server refuses. */
 export function Confirm(props: Props) {
-  const { label, question, children, act, done, danger, toType, onOpen, ...button } = props;
+  const { label, question, children, act, done, danger, toType, onOpen, onClose, ...button } =
+    props;
   const [typed, setTyped] = useInputState("");
-  const [opened, { open, close }] = useDisclosure(false, { onOpen, onClose: () => setTyped("") });
+  const [opened, { open, close }] = useDisclosure(false, {
+    onOpen,
+    onClose: () => {
+      setTyped("");
+      onClose?.();
+    },
+  });
   const acting = useMutation({
     mutationFn: act,
     onSuccess: () => {
