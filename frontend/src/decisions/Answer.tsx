@@ -1,5 +1,6 @@
 import { Alert, Badge, Button, Group, Stack, Text } from "@mantine/core";
 import { Check } from "lucide-react";
+import { useState } from "react";
 import { Allowed, WhyNot } from "../access/Allowed";
 import { useMay } from "../access/rules";
 import type { Schemas } from "../api/client";
@@ -27,8 +28,9 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
   const { name, actions } = useEnvironment();
   const labelling = useLabelling(name);
   const mayLabel = useMay("feedback");
-  const label = labelling.isSuccess ? labelling.variables.action : earlierLabel;
-  const mark = (action: string | null) => labelling.mutate({ decision: decision.id, action });
+  const [label, setLabel] = useState(earlierLabel);
+  const mark = (action: string | null) =>
+    labelling.mutate({ decision: decision.id, action }, { onSuccess: () => setLabel(action) });
 
   const bars = likeliest(decision, LISTED).map(({ name, probability }) => ({
     name,
