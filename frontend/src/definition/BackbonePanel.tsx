@@ -23,7 +23,7 @@ export function BackbonePanel({ value, onChange }: Props) {
     queryFn: () => answer(api.GET("/v1/backbones")),
   });
   const backbones = data?.backbones ?? [];
-  if (backbones.length < 2 && !saved && !value) return null;
+  if (backbones.length < 2 && !saved && !value && !error) return null;
 
   const current = value ?? DEFAULT;
   const chosen = backbones.find(({ name }) => name === current);
