@@ -11,10 +11,8 @@ import { Bars } from "../ui/Bars";
 import { Failure } from "../ui/Failure";
 import { duration, NONE_FITS, number, percent } from "../ui/format";
 import { EFFORTS } from "./efforts";
-import { likeliest } from "./ranking";
+import { probabilityBars } from "./ranking";
 import { Arguments, Reasoning } from "./Writings";
-
-const LISTED = 5;
 
 interface Props {
   decision: Schemas["Decision"];
@@ -32,26 +30,24 @@ export function Answer({ decision, milliseconds, label: earlierLabel }: Props) {
   const mark = (action: string | null) =>
     labelling.mutate({ decision: decision.id, action }, { onSuccess: () => setLabel(action) });
 
-  const bars = likeliest(decision, LISTED).map(({ name, probability }) => ({
-    name,
-    share: probability,
-    figure: percent(probability),
-    muted: name !== decision.action,
-    tool: mayLabel && (
-      <Button
-        size="compact-sm"
-        fz="xs"
-        variant={label === name ? "filled" : "default"}
-        aria-label={`Mark right: ${name}`}
-        aria-pressed={label === name}
-        w={86}
-        leftSection={label === name && <Check size={14} />}
-        disabled={labelling.isPending}
-        onClick={() => mark(name)}
-      >
-        {label === name ? "Right" : "Mark right"}
-      </Button>
-    ),
+  const markButton = (name: string) => (
+    <Button
+      size="compact-sm"
+      fz="xs"
+      variant={label === name ? "filled" : "default"}
+      aria-label={`Mark right: ${name}`}
+      aria-pressed={label === name}
+      w={86}
+      leftSection={label === name && <Check size={14} />}
+      disabled={labelling.isPending}
+      onClick={() => mark(name)}
+    >
+      {label === name ? "Right" : "Mark right"}
+    </Button>
+  );
+  const bars = probabilityBars(decision).map((bar) => ({
+    ...bar,
+    tool: mayLabel && markButton(bar.name),
   }));
 
   return (

@@ -1,11 +1,9 @@
 import { Badge, Box, Group, SimpleGrid, Stack, Text, ThemeIcon } from "@mantine/core";
 import type { Schemas } from "../api/client";
-import { likeliest } from "../decisions/ranking";
+import { probabilityBars } from "../decisions/ranking";
 import { Arguments, Captioned, Reasoning } from "../decisions/Writings";
 import { Bars } from "../ui/Bars";
-import { duration, number, percent } from "../ui/format";
-
-const LISTED = 5;
+import { duration, number } from "../ui/format";
 
 export function Timeline({ episode: { goal, history } }: { episode: Schemas["LoggedEpisode"] }) {
   return (
@@ -41,15 +39,6 @@ function Passage({ caption, text }: { caption: string; text: string }) {
 }
 
 function Step({ step }: { step: Schemas["LoggedStep"] }) {
-  // An action that was drawn at random may be far down the list.
-  const bars = likeliest(step, Infinity)
-    .filter(({ name }, rank) => rank < LISTED || name === step.action)
-    .map(({ name, probability }) => ({
-      name,
-      share: probability,
-      figure: percent(probability),
-      muted: name !== step.action,
-    }));
   return (
     <Group component="li" aria-label={`Step ${step.number}`} wrap="nowrap" align="stretch" gap="sm">
       <Stack align="center" gap={6}>
@@ -80,7 +69,7 @@ function Step({ step }: { step: Schemas["LoggedStep"] }) {
               <Badge color="gray">{duration(step.latency_ms)}</Badge>
             </Group>
           </Captioned>
-          <Bars label="Probabilities" bars={bars} />
+          <Bars label="Probabilities" bars={probabilityBars(step)} />
           <Arguments of={step} />
         </Stack>
       </SimpleGrid>
