@@ -10,8 +10,8 @@ import { ActionSelect } from "../ui/ActionSelect";
 import { Bars } from "../ui/Bars";
 import { Failure } from "../ui/Failure";
 import { duration, NONE_FITS, number, percent } from "../ui/format";
-import { EFFORTS } from "./efforts";
 import { probabilityBars } from "./ranking";
+import { EFFORTS } from "./wording";
 import { Arguments, Reasoning } from "./Writings";
 
 interface Props {

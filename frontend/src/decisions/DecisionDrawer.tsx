@@ -6,9 +6,9 @@ import { Details } from "../ui/Details";
 import { modelName, moment } from "../ui/format";
 import { Answer } from "./Answer";
 import { DeleteDecision } from "./DeleteDecision";
-import { SOURCES } from "./FilterBar";
 import { Neighbours } from "./Neighbours";
 import { StateQuote } from "./StateQuote";
+import { SOURCES } from "./wording";
 
 type Decision = Schemas["LoggedDecision"];
 

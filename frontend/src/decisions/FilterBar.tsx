@@ -6,8 +6,7 @@ import { useEnvironment } from "../environments/current";
 import { ActionSelect } from "../ui/ActionSelect";
 import { Choice } from "../ui/Choice";
 import { useFilters, type Filters } from "./filters";
-
-export const SOURCES = { live: "Live", playground: "Playground", eval: "Evaluation" };
+import { EFFORTS, SOURCES } from "./wording";
 
 const CHOICES: [field: keyof Filters, label: string, options: Record<string, string>][] = [
   [
@@ -22,7 +21,7 @@ const CHOICES: [field: keyof Filters, label: string, options: Record<string, str
     { "0.9": "Up to 90%", "0.7": "Up to 70%", "0.5": "Up to 50%" },
   ],
   ["source", "Source", SOURCES],
-  ["effort", "Effort", { fast: "Fast", standard: "Standard", think: "Think" }],
+  ["effort", "Effort", { fast: EFFORTS.fast, standard: EFFORTS.standard, think: EFFORTS.think }],
 ];
 const DAYS = [
   ["from", "From"],

@@ -5,7 +5,7 @@ import { useNavigate, useParams } from "react-router";
 import { Allowed } from "../access/Allowed";
 import { cache, keyOf } from "../api/cache";
 import { answer, api, hasStatus } from "../api/client";
-import { SOURCES } from "../decisions/FilterBar";
+import { SOURCES } from "../decisions/wording";
 import { pathTo, useEnvironment } from "../environments/current";
 import { NotFound } from "../shell/Fallbacks";
 import { Confirm } from "../ui/Confirm";

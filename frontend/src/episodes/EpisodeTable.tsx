@@ -1,6 +1,6 @@
 import { Anchor, Badge, Card, Group, Table, Text } from "@mantine/core";
 import { Link } from "react-router";
-import { SOURCES } from "../decisions/FilterBar";
+import { SOURCES } from "../decisions/wording";
 import { count, modelName, moment, number } from "../ui/format";
 import type { Episode } from "./episodes";
 

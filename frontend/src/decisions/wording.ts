@@ -6,3 +6,9 @@ export const EFFORTS: Record<Schemas["Effort"], string> = {
   standard: "Standard",
   think: "Think",
 };
+
+export const SOURCES: Record<Schemas["Source"], string> = {
+  live: "Live",
+  playground: "Playground",
+  eval: "Evaluation",
+};
