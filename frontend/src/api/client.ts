@@ -40,7 +40,12 @@ export function within(name: string) {
   return { params: { path: { name } } };
 }
 
-/** The address of such a route, for a link or a snippet. */
+/** The parameters of a route that has an `{id}`. */
+export function byId(id: string) {
+  return { params: { path: { id } } };
+}
+
+/** The address of an environment's route, for a link or a snippet. */
 export function environmentUrl(name: string, route: string, query: object = {}): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams(given).toString();

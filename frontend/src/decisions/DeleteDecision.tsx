@@ -1,5 +1,5 @@
 import { refresh } from "../api/cache";
-import { answer, api } from "../api/client";
+import { answer, api, byId } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
 
@@ -13,7 +13,7 @@ interface Props {
 export function DeleteDecision({ id, onAsking, onDeleted }: Props) {
   const { name } = useEnvironment();
   const remove = async () => {
-    await answer(api.DELETE("/v1/decisions/{id}", { params: { path: { id } } }));
+    await answer(api.DELETE("/v1/decisions/{id}", byId(id)));
     await refresh(name, "decisions");
     onDeleted();
   };

@@ -1,6 +1,6 @@
 import { Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { answer, api } from "../api/client";
+import { answer, api, byId } from "../api/client";
 import { ActionBadge } from "../ui/ActionBadge";
 import { count, number, percent } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
@@ -10,7 +10,7 @@ import { StateText } from "../ui/StateText";
 export function Neighbours({ decision: id }: { decision: string }) {
   const query = useQuery({
     queryKey: ["neighbours", id],
-    queryFn: () => answer(api.GET("/v1/decisions/{id}/neighbours", { params: { path: { id } } })),
+    queryFn: () => answer(api.GET("/v1/decisions/{id}/neighbours", byId(id))),
     refetchInterval: ({ state: { data } }) =>
       data && data.searched < data.labelled ? 1500 : false,
   });
@@ -51,7 +51,7 @@ export function Neighbours({ decision: id }: { decision: string }) {
 function WhyNone({ decision: id }: { decision: string }) {
   const query = useQuery({
     queryKey: ["decision", id],
-    queryFn: () => answer(api.GET("/v1/decisions/{id}", { params: { path: { id } } })),
+    queryFn: () => answer(api.GET("/v1/decisions/{id}", byId(id))),
   });
   return (
     <Loaded query={query}>

@@ -4,7 +4,7 @@ import { ArrowLeft } from "lucide-react";
 import { useNavigate, useParams } from "react-router";
 import { Allowed } from "../access/Allowed";
 import { cache, keyOf } from "../api/cache";
-import { answer, api, hasStatus } from "../api/client";
+import { answer, api, byId, hasStatus } from "../api/client";
 import { SOURCES } from "../decisions/wording";
 import { pathTo, useEnvironment } from "../environments/current";
 import { NotFound } from "../shell/Fallbacks";
@@ -16,7 +16,7 @@ import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Panel } from "../ui/Panel";
 import { Stat } from "../ui/Stat";
-import { episodeQuery, isOpenInPlayground, ofEpisode, type Episode } from "./episodes";
+import { episodeQuery, isOpenInPlayground, type Episode } from "./episodes";
 import { Timeline } from "./Timeline";
 
 export default function EpisodePage() {
@@ -102,7 +102,7 @@ function DeleteEpisode({ id }: { id: string }) {
   const { name } = useEnvironment();
   const navigate = useNavigate();
   const remove = async () => {
-    await answer(api.DELETE("/v1/episodes/{id}", ofEpisode(id)));
+    await answer(api.DELETE("/v1/episodes/{id}", byId(id)));
     cache.removeQueries({ queryKey: keyOf(name, "episodes", "list") });
     // A page that lingers would read the episode again.
     await navigate(pathTo(name, "episodes"), { replace: true, flushSync: true });

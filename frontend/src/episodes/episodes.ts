@@ -1,12 +1,8 @@
 import { queryOptions } from "@tanstack/react-query";
 import { keyOf, paged } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 
 export type Episode = Schemas["Episode"];
-
-export function ofEpisode(id: string) {
-  return { params: { path: { id } } };
-}
 
 export function episodesQuery(name: string, group: string) {
   return paged(
@@ -22,7 +18,7 @@ export function episodesQuery(name: string, group: string) {
 export function episodeQuery(name: string, id: string) {
   return queryOptions({
     queryKey: keyOf(name, "episodes", "one", id),
-    queryFn: () => answer(api.GET("/v1/episodes/{id}", ofEpisode(id))),
+    queryFn: () => answer(api.GET("/v1/episodes/{id}", byId(id))),
   });
 }
 

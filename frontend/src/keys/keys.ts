@@ -1,6 +1,6 @@
 import { queryOptions } from "@tanstack/react-query";
 import { cache } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import type { Secret } from "../ui/SecretDialog";
 
 export type Key = Schemas["ListedKey"];
@@ -22,11 +22,11 @@ export async function createKey(body: Schemas["NewKey"]) {
 }
 
 export async function rotateKey(id: string, grace_seconds: number) {
-  const request = { params: { path: { id } }, body: { grace_seconds } };
+  const request = { ...byId(id), body: { grace_seconds } };
   return secretOf(await answer(api.POST("/v1/keys/{id}/rotate", request)));
 }
 
 export async function revokeKey(id: string) {
-  await answer(api.DELETE("/v1/keys/{id}", { params: { path: { id } } }));
+  await answer(api.DELETE("/v1/keys/{id}", byId(id)));
   await refreshKeys();
 }

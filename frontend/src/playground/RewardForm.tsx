@@ -3,9 +3,9 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { Allowed, WhyNot } from "../access/Allowed";
 import { refresh } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
-import { ofEpisode, rewardRange } from "../episodes/episodes";
+import { rewardRange } from "../episodes/episodes";
 import { Failure } from "../ui/Failure";
 import { Panel } from "../ui/Panel";
 
@@ -13,7 +13,7 @@ export function RewardForm({ episode }: { episode: Schemas["Episode"] }) {
   const environment = useEnvironment();
   const [worst, best] = rewardRange(environment);
   const [typed, setTyped] = useState<string | number>("");
-  const route = ofEpisode(episode.id);
+  const route = byId(episode.id);
   const sending = useMutation({
     mutationFn: (body: Schemas["EpisodeReward"] | null) =>
       answer(

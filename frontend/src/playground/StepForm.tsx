@@ -3,9 +3,8 @@ import { getHotkeyHandler, useInputState } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { refresh } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
-import { ofEpisode } from "../episodes/episodes";
 import { Choice } from "../ui/Choice";
 import { Failure } from "../ui/Failure";
 import { count } from "../ui/format";
@@ -31,7 +30,7 @@ export function StepForm({ episode }: { episode: Schemas["Episode"] }) {
     mutationFn: () => {
       const actions = names.length > 0 ? names.map(actionNamed) : undefined;
       const body = { observation, actions, effort, arguments: withArguments };
-      return answer(api.POST("/v1/episodes/{id}/steps", { ...ofEpisode(episode.id), body }));
+      return answer(api.POST("/v1/episodes/{id}/steps", { ...byId(episode.id), body }));
     },
     onSuccess: () => setObservation(""),
     onSettled: () => refresh(name, "episodes"),

@@ -3,7 +3,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ArrowLeft, CircleSlash } from "lucide-react";
 import { Link, useParams } from "react-router";
 import { keyOf } from "../api/cache";
-import { answer, api, hasStatus } from "../api/client";
+import { answer, api, byId, hasStatus } from "../api/client";
 import { isUnderWay } from "../api/learning";
 import { pathTo, useEnvironment } from "../environments/current";
 import { NotFound } from "../shell/Fallbacks";
@@ -24,7 +24,7 @@ export default function JobPage() {
   const { job: id = "" } = useParams();
   const query = useQuery({
     queryKey: keyOf(name, "job", id),
-    queryFn: () => answer(api.GET("/v1/jobs/{id}", { params: { path: { id } } })),
+    queryFn: () => answer(api.GET("/v1/jobs/{id}", byId(id))),
     refetchInterval: ({ state }) => (state.data && isUnderWay(state.data) ? 700 : false),
   });
   const job = query.data;

@@ -1,7 +1,7 @@
 import { Progress, Text } from "@mantine/core";
 import { Allowed } from "../access/Allowed";
 import { refresh } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
 import { number } from "../ui/format";
@@ -30,7 +30,7 @@ export function JobProgress({ job: { id, environment, progress } }: { job: Schem
     ? stages.indexOf(progress.stage) + progress.done / Math.max(progress.total, 1)
     : 0;
   const cancel = async () => {
-    await answer(api.POST("/v1/jobs/{id}/cancel", { params: { path: { id } } }));
+    await answer(api.POST("/v1/jobs/{id}/cancel", byId(id)));
     await refresh(environment);
   };
   return (

@@ -1,7 +1,7 @@
 import { Group, Text } from "@mantine/core";
 import { skipToken, useQuery } from "@tanstack/react-query";
 import { Allowed } from "../access/Allowed";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import { useEnvironment } from "../environments/current";
 import { Confirm } from "../ui/Confirm";
 import { modelName, moment, percent } from "../ui/format";
@@ -17,9 +17,7 @@ export function ModelInUse({
   const { name, type } = useEnvironment();
   const { data: adapter } = useQuery({
     queryKey: ["adapter", id],
-    queryFn: id
-      ? () => answer(api.GET("/v1/adapters/{id}", { params: { path: { id } } }))
-      : skipToken,
+    queryFn: id ? () => answer(api.GET("/v1/adapters/{id}", byId(id))) : skipToken,
     staleTime: Infinity,
   });
   return (

@@ -1,7 +1,7 @@
 import { queryOptions } from "@tanstack/react-query";
 import type { Role } from "../access/roles";
 import { cache, refreshSession } from "../api/cache";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, byId, type Schemas } from "../api/client";
 import { moment } from "../ui/format";
 import type { Secret } from "../ui/SecretDialog";
 
@@ -13,7 +13,6 @@ export const usersQuery = queryOptions({
 });
 
 const refreshUsers = () => cache.invalidateQueries({ queryKey: usersQuery.queryKey });
-const one = (id: string) => ({ params: { path: { id } } });
 
 function secretOf({ email, link }: Schemas["InvitedUser"]): Secret {
   if (!link) throw new Error("Dyad gave no link. Make a new one.");
@@ -30,16 +29,16 @@ export async function addUser(body: Schemas["NewUser"]) {
 }
 
 export async function makeLink(id: string) {
-  return secretOf(await answer(api.POST("/v1/users/{id}/sign-in-links", one(id))));
+  return secretOf(await answer(api.POST("/v1/users/{id}/sign-in-links", byId(id))));
 }
 
 export async function setRole(id: string, role: Role) {
-  await answer(api.PUT("/v1/users/{id}/role", { ...one(id), body: { role } }));
+  await answer(api.PUT("/v1/users/{id}/role", { ...byId(id), body: { role } }));
   // The role may be the caller's own.
   await Promise.all([refreshSession(), refreshUsers()]);
 }
 
 export async function removeUser(id: string) {
-  await answer(api.DELETE("/v1/users/{id}", one(id)));
+  await answer(api.DELETE("/v1/users/{id}", byId(id)));
   await refreshUsers();
 }
