@@ -8,7 +8,7 @@ import {
   type DraftAction,
 } from "./draft";
 
-export interface FieldChange {
+interface FieldChange {
   label: string;
   before: string;
   after: string;

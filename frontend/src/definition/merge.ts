@@ -12,7 +12,7 @@ import {
 export type Side = "mine" | "theirs";
 
 /** Something that both sides changed, each in its own way. */
-export interface Clash extends Record<Side, string> {
+interface Clash extends Record<Side, string> {
   id: string;
   subject: string;
 }

@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
 
-export interface Template {
+interface Template {
   name: string;
   title: string;
   summary: string;

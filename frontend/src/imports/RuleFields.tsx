@@ -20,7 +20,7 @@ export function RuleFields({ kind, isNew, preview: { labels }, rules, onChange }
         <Radio.Group
           label="Actions that are not in the file"
           value={rules.mode}
-          onChange={(mode) => onChange({ ...rules, mode: mode })}
+          onChange={(mode) => onChange({ ...rules, mode })}
         >
           <Stack gap="xs" mt="xs">
             <Radio value="merge" label="Keep them" />
@@ -40,7 +40,7 @@ export function RuleFields({ kind, isNew, preview: { labels }, rules, onChange }
         <Radio.Group
           label={`${count(blank.rows, "row")} without an answer`}
           value={rules.blank}
-          onChange={(blank) => onChange({ ...rules, blank: blank })}
+          onChange={(blank) => onChange({ ...rules, blank })}
         >
           <Stack gap="xs" mt="xs">
             <Radio value="skip" label="Leave them out: they were never sorted" />

@@ -9,7 +9,7 @@ const HEIGHT = 230;
 interface Line {
   name: string;
   label: string;
-  type?: "line" | "area" | "bar";
+  type?: "line" | "bar";
   /** Drawn dashed and grey, as something to compare with. */
   reference?: boolean;
 }
