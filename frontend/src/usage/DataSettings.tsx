@@ -25,7 +25,7 @@ export function DataSettings({ saved }: { saved: Settings }) {
       <Editable scope="admin">
         <OptionalNumber
           label="Delete decisions after"
-          description="Those with feedback stay. Leave it empty to keep all."
+          description="Those with feedback stay. Agents’ episodes go too, even with rewards. Leave it empty to keep all."
           placeholder="Never"
           suffix={days === 1 ? " day" : " days"}
           allowDecimal={false}
@@ -53,8 +53,8 @@ export function DataSettings({ saved }: { saved: Settings }) {
         >
           <Text>
             {days === null
-              ? "Decisions are kept for ever."
-              : `Decisions without feedback are deleted after ${count(days, "day")}.`}
+              ? "Decisions and episodes are kept for ever."
+              : `Decisions without feedback, and agents’ episodes, are deleted after ${count(days, "day")}.`}
             {deletes && " Those that are older go at once, and this cannot be undone."}
           </Text>
           <Text>
