@@ -43,6 +43,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
             print_welcome(&options, host.address, link)?;
             host.serve(worker.stop()).await;
             meter.write().await;
+            dyad_service::end_log();
         }
         Ok(())
     })
@@ -59,13 +60,15 @@ async fn start(
     let database = options.stores.start_database(children).await?;
     let cache = uses(options.stores.start_cache(children).await?);
     let migrated = needs(options.migration.connect(&database).await?);
+    // The pools share one watch on Postgres, so none is still to notice a restart once it is ready.
+    let own_pool = || migrated.apart(database.pool.database_connections);
 
     let secret = ServiceSecret::new(&generate_key())?;
     let scoring =
         dyad_scoring::start(&options.models, cache.clone(), blobs.clone(), secret.clone()).await?;
     let scoring = Client::in_process(Service::Scoring, secret.clone(), scoring);
     let registry = dyad_registry::start(
-        migrated,
+        migrated.clone(),
         cache.clone(),
         blobs.clone(),
         scoring.clone(),
@@ -74,7 +77,7 @@ async fn start(
     let registry = Client::in_process(Service::Registry, secret, registry);
 
     let finetune = dyad_finetune::Dependencies {
-        database: database.connect().await?,
+        database: own_pool(),
         cache: cache.clone(),
         blobs: blobs.clone(),
         scoring: scoring.clone(),
@@ -82,7 +85,7 @@ async fn start(
     let worker =
         dyad_finetune::start(finetune, options.models.backbone.runtime.device, options.training)?;
 
-    let (database, operator_key) = (database.connect().await?, credentials.operator_key);
+    let (database, operator_key) = (own_pool(), credentials.operator_key);
     let link = dyad_gateway::ensure_first_tenant(&database, &credentials.api_key).await?;
     let oidc = options.oidc.clone();
     let gateway = dyad_gateway::Dependencies {

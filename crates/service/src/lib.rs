@@ -18,6 +18,6 @@ pub use extract::{Body, Json, Path, Query};
 pub use health::{needs, readiness, uses};
 pub use host::{Host, HostOptions, host, probes};
 pub use problem::{Problem, ProblemDocument};
-pub use process::{ProcessOptions, exit_code, run_process};
+pub use process::{ProcessOptions, end_log, exit_code, report, run_process};
 pub use settings::{SecretParser, parse_settings, unlisted_settings};
 pub use telemetry::{REQUEST_ID_HEADER, current_request_id, observed};

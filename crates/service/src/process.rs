@@ -3,14 +3,18 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing_subscriber::filter::{FilterExt, dynamic_filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
 use crate::traces::Traces;
+
+static LOGGING: AtomicBool = AtomicBool::new(true);
 
 #[derive(clap::Args)]
 pub struct ProcessOptions {
@@ -34,6 +38,7 @@ pub fn run_process<T>(
     // This fails only if a provider is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let filter = EnvFilter::try_new(&options.log).context("--log is not a valid filter")?;
+    let filter = filter.and(dynamic_filter_fn(|_, _| LOGGING.load(Ordering::Relaxed)));
     let logs = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let logs = if options.log_json {
         logs.json().boxed()
@@ -59,10 +64,17 @@ pub fn run_process<T>(
     outcome
 }
 
+/// For a process whose work is done. Its background tasks would report the stores that it now stops.
+pub fn end_log() {
+    LOGGING.store(false, Ordering::Relaxed);
+}
+
 /// Reports a failure as one line with its causes, which is all that a user can act on.
 #[expect(clippy::print_stderr, reason = "logging may be what failed")]
+pub fn report(error: &anyhow::Error) {
+    eprintln!("Error: {error:#}");
+}
+
 pub fn exit_code(outcome: Result<()>) -> ExitCode {
-    outcome
-        .inspect_err(|error| eprintln!("Error: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    outcome.inspect_err(report).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -17,7 +17,7 @@ use self::names::Names;
 /// Reads the command line and the settings, and exits on a mistake. Call it before any thread starts.
 pub fn parse_settings<P: Parser>() -> P {
     if let Err(error) = prepare(P::command()) {
-        _ = crate::exit_code(Err(error));
+        crate::report(&error);
         std::process::exit(2);
     }
     P::parse()

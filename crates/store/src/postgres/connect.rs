@@ -35,7 +35,7 @@ pub struct DatabaseOptions {
 pub struct PoolOptions {
     /// The most connections in a service's pool for Postgres
     #[arg(long, env = "DYAD_DATABASE_CONNECTIONS", default_value_t = DEFAULT_CONNECTIONS, value_parser = clap::value_parser!(u32).range(4..))]
-    database_connections: u32,
+    pub database_connections: u32,
 }
 
 /// The number of this binary's last migration.
