@@ -301,3 +301,18 @@ async fn any_feedback_gives_an_adapter_that_answers() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_few_labels_leave_a_large_catalogue_its_rare_words() {
+    let server = Server::start(&[]);
+    let api = &server.api;
+    let ask = |n| {
+        let tool: &str = format!("survey_{n}").leak();
+        (format!("How many gulls were seen on island {n} last spring?"), tool)
+    };
+    api.define("tools", &many_actions(400)).await;
+    api.add_examples("tools", &(100..160).map(ask).collect()).await;
+    api.train("tools", quick("always")).await;
+    let unlabelled = api.accuracy("tools", &(200..300).map(ask).collect(), "fast").await;
+    assert!(unlabelled >= 0.95, "{unlabelled}");
+}

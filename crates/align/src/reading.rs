@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         let marks = |marked: &dyn Fn(usize) -> bool| {
             Tensor::from_slice(&Vec::from_iter((0..actions).map(|at| f32::from(marked(at)))))
         };
-        let lexicon = Lexicon::new(texts().map(|texts| texts.join(" ")));
+        let lexicon = Lexicon::of(&definition);
         let lexical = Matrix::from_rows(
             actions,
             task.rows.iter().map(|(text, _)| lexicon.scores(&Stems::of(text))),

@@ -3,7 +3,10 @@
 
 use std::collections::HashMap;
 
+use dyad_domain::Definition;
 use rust_stemmers::{Algorithm, Stemmer};
+
+use crate::action_texts;
 
 const SATURATION: f32 = 1.2;
 const LENGTH_SHARE: f32 = 0.75;
@@ -51,8 +54,13 @@ pub struct Lexicon {
 }
 
 impl Lexicon {
+    pub fn of(definition: &Definition) -> Self {
+        let text = |action| action_texts(definition.asked(), action).join(" ");
+        Self::new(definition.actions.iter().map(text))
+    }
+
     /// From each action's text.
-    pub fn new(texts: impl Iterator<Item = String>) -> Self {
+    fn new(texts: impl Iterator<Item = String>) -> Self {
         let (mut postings, mut lengths) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (action, text) in texts.enumerate() {
             let stems = stems(&text);

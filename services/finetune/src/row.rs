@@ -44,6 +44,8 @@ pub(crate) struct Row {
     pub(crate) settled: bool,
     pub(crate) created_at: DateTime<Utc>,
     pub(crate) sentence: Vec<f32>,
+    /// Each action's BM25 score. Empty where the words are not known, or cannot help.
+    pub(crate) lexical: Vec<f32>,
     pub(crate) language: Option<Vec<f32>>,
 }
 

@@ -3,6 +3,7 @@
 
 use dyad_domain::Distribution;
 use dyad_domain::report::PrecisionPoint;
+use dyad_kernels::add_scaled;
 use serde::{Deserialize, Serialize};
 
 use super::positions;
@@ -12,6 +13,9 @@ const CENTROID_WEIGHT: f32 = 8.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calibration {
+    /// What BM25 counts for, beside the sentence block's scores.
+    #[serde(default)]
+    pub lexical: f32,
     /// Turns the sentence block's scores into logits, when it decides alone.
     pub sharpness: f32,
     /// The weights of the sentence and language blocks' scores, when both decide.
@@ -24,6 +28,13 @@ pub struct Calibration {
 }
 
 impl Calibration {
+    /// Gives the scores that [`Self::fast`] and [`Self::standard`] take.
+    pub fn add_words(&self, sentence: &mut [f32], lexical: &[f32]) {
+        if !lexical.is_empty() {
+            add_scaled(sentence, lexical, self.lexical);
+        }
+    }
+
     pub fn fast(&self, sentence: &[f32], allowed: Option<&[usize]>) -> Distribution {
         let logits: Vec<_> = sentence.iter().map(|score| score * self.sharpness).collect();
         Distribution::new(&logits, allowed)

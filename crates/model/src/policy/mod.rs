@@ -22,7 +22,7 @@ pub use query::Query;
 use tuned::Tuned;
 use untrained::Readout;
 
-use crate::{Adapter, Backbone, Layout, Prompt, Stems, Wording};
+use crate::{Adapter, Backbone, Layout, Lexicon, Prompt, Stems, Wording};
 
 /// Turn cosines and BM25 into logits when the sentence block decides alone.
 const FAST_WEIGHT: f32 = 18.0;
@@ -44,6 +44,7 @@ pub struct Policy {
     least_probability: f64,
     /// Each action's untrained unit vector.
     starts: Arc<Block>,
+    lexicon: Lexicon,
     weights: Weights,
 }
 
@@ -57,7 +58,6 @@ pub struct SentenceView {
     pub vector: Vec<f32>,
     /// One for each action. Untrained, they are cosines.
     scores: Vec<f32>,
-    /// Empty once it is trained.
     lexical: Vec<f32>,
 }
 
@@ -114,7 +114,8 @@ impl Policy {
             _ => target,
         });
         let may_abstain = definition.abstain && definition.kind == Kind::Choice;
-        Self { kind: definition.kind, may_abstain, least_probability, starts, weights }
+        let lexicon = Lexicon::of(definition);
+        Self { kind: definition.kind, may_abstain, least_probability, starts, lexicon, weights }
     }
 
     /// What training starts from, unless this policy is trained or too large to train.
@@ -161,6 +162,7 @@ impl Policy {
 
     pub fn bytes(&self) -> usize {
         self.starts.bytes()
+            + self.lexicon.bytes()
             + size_of::<u32>() * (self.prompt().prefix.len() + self.prompt().suffix.len())
             + match &self.weights {
                 Weights::Untrained(readout) => readout.bytes(),
@@ -186,11 +188,11 @@ impl Policy {
 
     pub fn view(&self, mut query: Query, stems: &Stems) -> SentenceView {
         let products = query.take_products();
-        let (scores, lexical) = match &self.weights {
-            Weights::Untrained(readout) => (products, readout.lexicon.scores(stems)),
-            Weights::Tuned(tuned) => (tuned.sentence.best(&products, self.actions()), Vec::new()),
+        let scores = match &self.weights {
+            Weights::Untrained(_) => products,
+            Weights::Tuned(tuned) => tuned.sentence.best(&products, self.actions()),
         };
-        SentenceView { vector: query.vector, scores, lexical }
+        SentenceView { vector: query.vector, scores, lexical: self.lexicon.scores(stems) }
     }
 
     /// `language` is from [`Self::language_query`], if the language model was run.
@@ -211,11 +213,13 @@ impl Policy {
             (Weights::Untrained(_), None) => (view.scores.iter().zip(&view.lexical))
                 .map(|(cosine, lexical)| FAST_WEIGHT * cosine + FAST_LEXICAL_WEIGHT * lexical)
                 .collect(),
-            (Weights::Tuned(tuned), Some(products)) => {
-                let language = tuned.language.best(&products, self.actions());
-                return tuned.calibration.standard(&view.scores, &language, allowed);
+            (Weights::Tuned(Tuned { calibration, language, .. }), products) => {
+                let mut scores = view.scores.clone();
+                calibration.add_words(&mut scores, &view.lexical);
+                let Some(products) = products else { return calibration.fast(&scores, allowed) };
+                let language = language.best(&products, self.actions());
+                return calibration.standard(&scores, &language, allowed);
             }
-            (Weights::Tuned(tuned), None) => return tuned.calibration.fast(&view.scores, allowed),
         };
         Distribution::new(&logits, allowed)
     }

@@ -9,9 +9,7 @@ use dyad_kernels::{Matrix, add_scaled, dot_rows};
 use super::block::Block;
 use crate::action_text::spoken;
 use crate::lexicon::words;
-use crate::{
-    Backbone, Layout, Lexicon, Prompt, Terms, Wording, action_texts, to_matrix, to_tensor,
-};
+use crate::{Backbone, Layout, Prompt, Terms, Wording, to_matrix, to_tensor};
 
 /// The projector's output is made for this many actions at a time.
 const PROJECTED_AT_ONCE: usize = 1_024;
@@ -22,7 +20,6 @@ const CATCH_ALL_WORDS: [&str; 9] =
 pub(super) struct Readout {
     pub(super) layout: Layout,
     pub(super) prompt: Arc<Prompt>,
-    pub(super) lexicon: Lexicon,
     pub(super) weights: Terms<f32>,
     /// The prompt lists the actions, and none of them is for states that fit no other.
     pub(super) forces_strays: bool,
@@ -76,17 +73,13 @@ impl Readout {
         for (end, weight) in ends.into_iter().zip(weights.ends) {
             end.inspect(|&at| bias[at] += weight);
         }
-        let texts =
-            definition.actions.iter().map(|own| action_texts(definition.asked(), own).join(" "));
-        let (lexicon, prompt) = (Lexicon::new(texts), Arc::new(prompt));
         let has_catch_all = definition.actions.iter().any(|action| {
             words(&spoken(&action.name).to_lowercase()).any(|word| CATCH_ALL_WORDS.contains(&word))
         });
         let forces_strays = layout == Layout::Labels && !has_catch_all;
         Ok(Self {
             layout,
-            prompt,
-            lexicon,
+            prompt: Arc::new(prompt),
             weights,
             forces_strays,
             sentence_weights,
@@ -124,6 +117,6 @@ impl Readout {
 
     pub(super) fn bytes(&self) -> usize {
         let blank = self.blank.as_ref().map_or(0, |(rows, _)| size_of_val(rows.values()));
-        self.rows.bytes() + blank + self.lexicon.bytes()
+        self.rows.bytes() + blank
     }
 }

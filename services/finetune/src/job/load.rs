@@ -80,6 +80,7 @@ fn to_row(
         settled: seen.settled,
         created_at: seen.created_at,
         sentence: Vec::new(),
+        lexical: Vec::new(),
         language: None,
     })
 }
@@ -100,6 +101,7 @@ fn own_examples(definition: &Definition, now: DateTime<Utc>) -> impl Iterator<It
             settled: true,
             created_at: now,
             sentence: Vec::new(),
+            lexical: Vec::new(),
             language: None,
         })
     })

@@ -9,6 +9,7 @@ mod incumbent;
 mod load;
 mod publish;
 mod vectors;
+mod words;
 
 use std::sync::Arc;
 
@@ -120,6 +121,7 @@ impl Job<'_> {
         if !all_read && self.lease.follow_up {
             return Ok(Ending::Unfinished);
         }
+        self.score_words(&mut rows).await?;
         let product = self.learn(&untrained, rows, skipped).await?;
         self.publish(product, untrained.blocks[0], !all_read).await
     }

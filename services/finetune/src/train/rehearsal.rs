@@ -66,6 +66,7 @@ fn rows(random: &mut StdRng, width: usize) -> Vec<Row> {
         settled: true,
         created_at: Default::default(),
         sentence: sentences.row(at).into(),
+        lexical: Vec::new(),
         language: Some(hidden.row(at).into()),
     };
     (0..ROWS).map(row).collect()

@@ -19,7 +19,12 @@ const CALIBRATION_SCORES: usize = 3_000_000;
 const ROWS_FOR_AUTO: usize = 30;
 const UNTRAINED_SETTLED_FROM: f64 = 0.6;
 const LEAST_SENTENCE_SHARE: f32 = 0.2;
+/// About what BM25 counts for before training, beside the scores that training starts from.
+const USUAL_LEXICAL: f64 = 0.15;
 const BYTES_PER_TOKEN: usize = 4;
+
+/// Another block's scores for the rows that have them, and the weight that it is expected to need.
+type Beside<'a, 'scores> = (&'a dyn Fn(usize) -> Option<&'scores [f32]>, f64);
 
 /// Each row's scores from models that never saw it.
 pub(crate) struct HeldOut {
@@ -70,11 +75,15 @@ impl HeldOut {
         fits: &[f32],
     ) -> Result<(Calibration, [f64; 2])> {
         let held_out = || task.rows.iter().enumerate().filter(|(_, row)| row.fold.is_some());
-        let Weights { scales, ends, .. } = self.weigh(task, &[1.0])?;
+        let mut rules = Calibration { lexical: self.weigh_words(task)?, ..Default::default() };
+        for (scores, row) in self.sentence.rows_mut().zip(task.rows) {
+            rules.add_words(scores, &row.lexical);
+        }
+        let Weights { scales, ends, .. } = self.weigh(task, 1.0, None)?;
         let share = task.start.sentence_share.max(LEAST_SENTENCE_SHARE);
-        let blend = self.weigh(task, &[f64::from(share * scales[0]), 1.0])?.scales;
-        let mut rules =
-            Calibration { sharpness: scales[0], blend: [blend[0], blend[1]], ..Default::default() };
+        let language = |index: usize| Some(&self.language[index].as_ref()?.tuned[..]);
+        let blend = self.weigh(task, f64::from(share * scales[0]), Some((&language, 1.0)))?.scales;
+        (rules.sharpness, rules.blend) = (scales[0], [blend[0], blend[1]]);
         rules.settled_from = self.settled_from(task, &rules);
         let fast = |index: usize, row: &Row| rules.fast(self.sentence.row(index), row.allowed());
         let asks =
@@ -101,15 +110,25 @@ impl HeldOut {
         Ok((rules, ends))
     }
 
-    /// Calibrates the sentence block alone, or with a second `expected` weight, both blocks.
-    fn weigh(&self, task: &Task, expected: &[f64]) -> Result<Weights> {
-        let (actions, both) = (self.sentence.width(), expected.len() > 1);
-        let language = |index: usize| self.language[index].as_ref().map(|scores| &scores.tuned[..]);
-        let usable = |index: &usize| {
-            let row = &task.rows[*index];
-            let known =
-                |action: usize| !both || language(*index).is_some_and(|l| l[action].is_finite());
-            row.fold.is_some() && row.signal.action().is_some_and(known)
+    /// Nothing, if no row has words to judge them by.
+    fn weigh_words(&self, task: &Task) -> Result<f32> {
+        let lexical =
+            |index: usize| Some(&task.rows[index].lexical[..]).filter(|own| !own.is_empty());
+        if (0..task.rows.len()).all(|index| lexical(index).is_none()) {
+            return Ok(0.0);
+        }
+        let scales = self.weigh(task, 1.0, Some((&lexical, USUAL_LEXICAL)))?.scales;
+        Ok(scales[1] / scales[0])
+    }
+
+    /// Calibrates the sentence block, which is expected to need `weight`, and any block beside it.
+    fn weigh(&self, task: &Task, weight: f64, beside: Option<Beside>) -> Result<Weights> {
+        let actions = self.sentence.width();
+        let usable = |&index: &usize| {
+            let known = |action: usize| {
+                beside.is_none_or(|(of, _)| of(index).is_some_and(|own| own[action].is_finite()))
+            };
+            task.rows[index].fold.is_some() && task.rows[index].signal.action().is_some_and(known)
         };
         let members =
             Vec::from_iter((0..task.rows.len()).filter(usable).take(CALIBRATION_SCORES / actions));
@@ -117,11 +136,10 @@ impl HeldOut {
         let targets =
             Targets::new(task.place, &rows, &Vec::from_iter((0..actions).map(Some)), |_| true);
         let sentence = Matrix::from_rows(actions, members.iter().map(|&at| self.sentence.row(at)));
-        let mut blocks = vec![(task.place.matrix(&sentence) + &targets.offsets, expected[0])];
-        if both {
-            let language =
-                Matrix::from_rows(actions, members.iter().filter_map(|&at| language(at)));
-            blocks.push((task.place.matrix(&language).clamp_min(RULED_OUT), expected[1]));
+        let mut blocks = vec![(task.place.matrix(&sentence) + &targets.offsets, weight)];
+        if let Some((of, weight)) = beside {
+            let scores = Matrix::from_rows(actions, members.iter().filter_map(|&at| of(at)));
+            blocks.push((task.place.matrix(&scores).clamp_min(RULED_OUT), weight));
         }
         calibrate(&blocks, &targets)
     }

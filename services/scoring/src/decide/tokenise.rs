@@ -69,10 +69,7 @@ impl Scorer {
 
     fn for_sentences(&self, index: usize) -> Result<Tokenised> {
         let (backbone, state) = (&self.engine.backbone, &self.call.states[index]);
-        let mut tokenised = Tokenised::default();
-        if self.policies.iter().any(|(loaded, _)| !loaded.policy.is_tuned()) {
-            tokenised.stems = Stems::of(&state.text);
-        }
+        let mut tokenised = Tokenised { stems: Stems::of(&state.text), ..Default::default() };
         if state.known.block(backbone.features).is_some() {
             return Ok(tokenised);
         }
