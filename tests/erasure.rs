@@ -191,12 +191,11 @@ async fn a_decision_and_an_environment_are_deleted_everywhere() {
     );
     assert!(api.post_to("copy", "rollback", json!({})).await["adapter"].is_null());
 
+    let encoded = server.actions_encoded().await;
     api.delete("/v1/environments/copy").await.ok();
     assert_eq!((tables_with(&server, "zeppelin").await, blobs(&server, &tenant)), (vec![], 0));
-    eventually("Redis has only the other's", async || {
-        vectors_in_redis(&server, &tenant).len() == kept
-    })
-    .await;
+    assert_eq!(vectors_in_redis(&server, &tenant).len(), kept);
+    assert_eq!(server.actions_encoded().await, encoded);
     assert_eq!(
         api.decide("kept", json!({"state": "My parcel is late."})).await.ok()["action"],
         "shipping"

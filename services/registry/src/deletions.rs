@@ -61,16 +61,25 @@ impl Registry {
         let definitions = one.map(|own| own.definitions.iter().copied().collect());
         let notice = Forget { tenant, environment: deletion.environment, definitions };
         self.cache.tell_to_forget(&notice).await?;
-        // The tenant's other environments must be encoded again, so this is done only once for one.
-        let drops_vectors = one.is_none() || deletion.passes == 0;
-        if drops_vectors {
-            self.cache.drop_vectors(tenant).await?;
+        if one.is_none() {
+            self.cache.drop_vectors(tenant, |_, _| false).await?;
+        } else if deletion.passes == 0 {
+            self.drop_unused_vectors(tenant, deletion).await?;
         }
         let mut tx = self.database.tenant(tenant).await?;
-        if drops_vectors {
-            tx.refill().await?;
-        }
         tx.end_pass(deletion, LATER_PASSES.get(deletion.passes as usize).copied()).await?;
+        tx.commit().await
+    }
+
+    /// Vectors are keyed by content, so what must go is whatever no other environment has.
+    async fn drop_unused_vectors(&self, tenant: TenantId, deletion: &Deletion) -> Result<()> {
+        let in_use = self.database.tenant(tenant).await?.action_contents().await?;
+        let stays =
+            |encoder, content| in_use.contains(&content) && !deletion.blobs.contains(&encoder);
+        self.cache.drop_vectors(tenant, stays).await?;
+        // A few that are needed have gone too, such as those of yes/no questions.
+        let mut tx = self.database.tenant(tenant).await?;
+        tx.refill().await?;
         tx.commit().await
     }
 }

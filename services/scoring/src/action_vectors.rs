@@ -31,8 +31,11 @@ pub(crate) struct ActionVectors<'a> {
 impl ActionVectors<'_> {
     /// The frozen encoder's.
     pub(crate) async fn starts(&self, asked: (Kind, &str), actions: &[Action]) -> Result<Vectors> {
-        let texts = actions.iter().map(|action| action_texts(asked, action)).collect();
-        self.cached(self.engine.backbone.features, texts, |texts| self.encode(texts)).await
+        let question = (asked.0 == Kind::Noul).then_some(asked.1);
+        let encode = |missing: Vec<&Action>| {
+            self.encode(missing.into_iter().map(|action| action_texts(asked, action)).collect())
+        };
+        self.cached(self.engine.backbone.features, question, actions.iter().collect(), encode).await
     }
 
     /// How the pooling of the adapter with this digest shifts them.
@@ -42,10 +45,9 @@ impl ActionVectors<'_> {
         digest: Digest,
         actions: Vec<&Action>,
     ) -> Result<Vectors> {
-        let texts = actions.into_iter().map(|action| vec![summary(action)]).collect();
         let (encoder, pooling) = (ActionEncoder::Sentence, pooling.clone());
         let front = Front { encoder, pooling, output: SentenceEncoder::shifts };
-        self.cached(digest, texts, |texts| self.pool(texts, front, "")).await
+        self.cached(digest, None, actions, |missing| self.pool(missing, summary, front, "")).await
     }
 
     /// The aligned encoder's.
@@ -58,35 +60,43 @@ impl ActionVectors<'_> {
         let Pooling { query, mlp, .. } = &**pooling;
         let weights = Vec::from_iter(mlp.iter().flatten().chain([query]).map(Matrix::values));
         let context = (settings.encoder == ActionEncoder::LanguageModel).then_some(description);
-        let digest = Digest::of(&(self.engine.backbone.features, weights, context));
-        let texts = actions.iter().map(|action| vec![settings.descriptions.of(action)]).collect();
+        let digest = Digest::of(&(self.engine.backbone.features, weights));
         let (encoder, pooling) = (settings.encoder, pooling.clone());
         let front = Front { encoder, pooling, output: SentenceEncoder::pooled };
-        self.cached(digest, texts, |texts| self.pool(texts, front, description)).await
+        let text = |action: &Action| settings.descriptions.of(action);
+        let pool = |missing| self.pool(missing, text, front, description);
+        self.cached(digest, context, actions.iter().collect(), pool).await
     }
 
     async fn pool(
         &self,
-        texts: Vec<Vec<String>>,
+        actions: Vec<&Action>,
+        text: impl Fn(&Action) -> String,
         front: Front,
         description: &str,
     ) -> Result<Vectors> {
-        let actions = texts.iter().flatten().map(|text| {
-            let window = self.engine.backbone.action_window(front.encoder, description, text);
+        let actions = actions.into_iter().map(|action| {
+            let window =
+                self.engine.backbone.action_window(front.encoder, description, &text(action));
             Ok(NewAction { front: front.clone(), window: window.map_err(Error::internal)? })
         });
         let actions = actions.collect::<Result<_>>()?;
         self.engine.new_actions.run(self.tenant, actions).await
     }
 
-    /// A vector for each action's texts. `encoder` is the digest of all else that shapes it.
-    async fn cached<F: Future<Output = Result<Vectors>>>(
+    /// A vector for each action. `context` is the tenant's other text that shapes it, and `encoder`
+    /// the digest of all else.
+    async fn cached<'a, F: Future<Output = Result<Vectors>>>(
         &self,
         encoder: Digest,
-        texts: Vec<Vec<String>>,
-        encode: impl FnOnce(Vec<Vec<String>>) -> F,
+        context: Option<&str>,
+        actions: Vec<&'a Action>,
+        encode: impl FnOnce(Vec<&'a Action>) -> F,
     ) -> Result<Vectors> {
-        let contents: Vec<_> = texts.iter().map(Digest::of).collect();
+        let contents = Vec::from_iter(actions.iter().map(|action| match context {
+            Some(context) => Digest::of(&(action.content(), context)),
+            None => action.content(),
+        }));
         let stored = match self.store {
             Store::Redis(redis) => (redis.vectors(self.tenant, encoder, &contents).await)
                 .inspect_err(|error| tracing::warn!(%error, "cannot read vectors from Redis"))
@@ -98,17 +108,17 @@ impl ActionVectors<'_> {
         };
         let store_answers = stored.is_some();
         let mut vectors: Vec<_> = stored
-            .unwrap_or_else(|| vec![None; texts.len()])
+            .unwrap_or_else(|| vec![None; actions.len()])
             .into_iter()
             .map(Option::unwrap_or_default)
             .collect();
 
-        let (missing, texts): (Vec<_>, Vec<_>) =
-            texts.into_iter().enumerate().filter(|(index, _)| vectors[*index].is_empty()).unzip();
+        let (missing, actions): (Vec<_>, Vec<_>) =
+            actions.into_iter().enumerate().filter(|(index, _)| vectors[*index].is_empty()).unzip();
         if missing.is_empty() {
             return Ok(vectors);
         }
-        for (&index, vector) in missing.iter().zip(encode(texts).await?) {
+        for (&index, vector) in missing.iter().zip(encode(actions).await?) {
             vectors[index] = vector;
         }
         METRICS.actions_encoded.inc_by(missing.len() as u64);

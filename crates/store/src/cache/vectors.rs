@@ -42,15 +42,24 @@ impl Cache {
         Ok(pipeline.exec_async(&mut self.connection.clone()).await?)
     }
 
-    /// Drops all of the tenant's vectors: they are keyed by content, and not by environment.
-    pub async fn drop_vectors(&self, tenant: TenantId) -> dyad_domain::Result<()> {
+    /// Drops the tenant's vectors, but for those that `stays` picks by their features and content.
+    pub async fn drop_vectors(
+        &self,
+        tenant: TenantId,
+        stays: impl Fn(Digest, Digest) -> bool,
+    ) -> dyad_domain::Result<()> {
+        let stays = |key: &String| {
+            let mut digests = key.rsplit(':').map(|hex| Digest::try_from(hex.to_owned()));
+            matches!((digests.next(), digests.next()), (Some(Ok(content)), Some(Ok(features))) if stays(features, content))
+        };
         let (mut connection, mut cursor) = (self.connection.clone(), 0u64);
         loop {
             let mut scan = redis::cmd("SCAN");
             scan.arg(cursor).arg("MATCH").arg(tenant_prefix(tenant) + "*");
-            let keys: Vec<String>;
+            let mut keys: Vec<String>;
             (cursor, keys) =
                 scan.arg("COUNT").arg(2_000).query_async(&mut connection).await.map_err(away)?;
+            keys.retain(|key| !stays(key));
             if !keys.is_empty() {
                 connection.unlink::<_, ()>(keys).await.map_err(away)?;
             }

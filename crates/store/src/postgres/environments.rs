@@ -1,11 +1,13 @@
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use dyad_domain::calls::{Served, ServedCanary};
 use dyad_domain::{
-    ActionId, AdapterId, CanaryId, Definition, Digest, EnvironmentId, EnvironmentName,
+    Action, ActionId, AdapterId, CanaryId, Definition, Digest, EnvironmentId, EnvironmentName,
     EnvironmentSummary, Error, ErrorKind, Progress, Result, Status, TenantId, Version,
     VersionSummary,
 };
+use futures::TryStreamExt;
 
 use super::{Database, TenantTx, failed, from_json, stored_digest, stored_name, to_json};
 
@@ -172,6 +174,20 @@ impl TenantTx {
         let definition = Arc::new(from_json(&row.definition)?);
         let digest = stored_digest(row.digest)?;
         Ok((Version { version, created_at: row.created_at, definition }, digest))
+    }
+
+    /// The [`Action::content`] of every action in the environments' latest and served versions.
+    pub async fn action_contents(&mut self) -> Result<HashSet<Digest>> {
+        let query = sqlx::query_scalar!(
+            "SELECT definition FROM environments JOIN versions ON environment_id = id AND version IN (
+                 served_version, (SELECT max(version) FROM versions WHERE environment_id = id))"
+        );
+        let (mut definitions, mut contents) = (query.fetch(&mut *self.0), HashSet::new());
+        while let Some(definition) = definitions.try_next().await.map_err(failed)? {
+            let definition: Definition = from_json(&definition)?;
+            contents.extend(definition.actions.iter().map(Action::content));
+        }
+        Ok(contents)
     }
 
     /// The newest first.
