@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::client::ClientOptions;
-use crate::commands::{adapters, apply, decide, eval, export, import, sign_in, train};
+use crate::commands::{adapters, apply, decide, eval, export, feedback, import, sign_in, train};
 use crate::output::{ClosedPipe, print};
 use crate::stores::{Children, StoreOptions};
 
@@ -40,6 +40,8 @@ enum Command {
     Apply(apply::Options),
     /// Decide on a state, or on all of a file
     Decide(decide::Options),
+    /// Say what came of a decision
+    Feedback(feedback::Options),
     /// Import a file of examples or of actions
     #[command(subcommand)]
     Import(import::Options),
@@ -82,7 +84,7 @@ fn main() {
         Ok(status) => status,
         Err(error) if error.is::<ClosedPipe>() => 0,
         Err(error) => {
-            _ = dyad_service::exit_code(Err(error));
+            dyad_service::report(&error);
             1
         }
     };
@@ -113,6 +115,7 @@ async fn dispatch(command: Command) -> Result<u8> {
         Command::SignIn(options) => sign_in::run(options).await?,
         Command::Apply(options) => apply::run(options).await?,
         Command::Decide(options) => decide::run(options).await?,
+        Command::Feedback(options) => feedback::run(options).await?,
         Command::Import(options) => import::run(options).await?,
         Command::Export(options) => export::run(options).await?,
         Command::Train(options) => return train::run(options).await,

@@ -20,7 +20,8 @@ pub(crate) const SUBJECT: Words = &["subject title summary shortdescription"];
 pub(crate) const LABEL: Words = &[
     "labeltext labelname",
     "action correctaction label",
-    "intent category class team queue department route tool group topic target",
+    "intent category class team queue department route tool group topic target \
+     routedto assignedto assignmentgroup",
     "tag type output answer",
 ];
 pub(crate) const NAME: Words =

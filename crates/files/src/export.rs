@@ -47,9 +47,9 @@ pub trait Record: Serialize {
 }
 
 impl RowFormat {
-    pub fn header<R: Record>(self) -> Result<Vec<u8>> {
+    pub fn header(self, columns: &[impl Serialize]) -> Result<Vec<u8>> {
         match self {
-            Self::Csv => csv([R::COLUMNS.iter().map(|column| json!(column)).collect()]),
+            Self::Csv => csv([columns.iter().map(|column| json!(column)).collect()]),
             Self::Jsonl => Ok(Vec::new()),
         }
     }

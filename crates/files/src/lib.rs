@@ -14,7 +14,9 @@ mod options;
 mod table;
 
 pub use actions::{ActionFile, rehearse};
-pub use examples::{Example, ExampleFile, LabelCount, is_examples_request, read_states};
+pub use examples::{
+    Example, ExampleFile, LabelCount, StateFile, StateRow, is_examples_request, read_states,
+};
 pub use format::Format;
 pub use options::{ActionOptions, Blank, ExampleOptions, Mapping, Mode, Source};
 pub use table::{Layout, Place};

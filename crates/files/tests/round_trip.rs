@@ -1,7 +1,7 @@
 //! Whatever Dyad stores comes back unchanged from its own export, and is never a formula on the way.
 
 use dyad_domain::{LabelledState, State};
-use dyad_files::export::{self, DefinitionFormat, RowFormat};
+use dyad_files::export::{self, DefinitionFormat, Record, RowFormat};
 use dyad_files::{ExampleFile, ExampleOptions, Mode, Source};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -75,8 +75,9 @@ fn examples_survive() {
         }));
         let expected = Value::from_iter(rows.iter().map(|row| json!([row.state, row.action])));
         for format in [RowFormat::Csv, RowFormat::Jsonl] {
-            let file =
-                [format.header::<LabelledState>(), format.rows(&rows)].map(Result::unwrap).concat();
+            let file = [format.header(LabelledState::COLUMNS), format.rows(&rows)]
+                .map(Result::unwrap)
+                .concat();
             if format == RowFormat::Csv {
                 assert_no_formula(&file);
             }

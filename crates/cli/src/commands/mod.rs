@@ -5,6 +5,7 @@ pub(crate) mod apply;
 pub(crate) mod decide;
 pub(crate) mod eval;
 pub(crate) mod export;
+pub(crate) mod feedback;
 pub(crate) mod import;
 mod preview;
 pub(crate) mod sign_in;

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 pub use labels::LabelCount;
 use labels::Meaning;
 use states::StateColumns;
-pub use states::read_states;
+pub use states::{StateFile, StateRow, read_states};
 
 use crate::columns::{Content, STATE, SUBJECT, Wanted, is_among};
 use crate::document::{EXAMPLE_LISTS, Object};

@@ -83,13 +83,31 @@ fn recognise(table: &Table, labels: &[usize]) -> Result<Vec<usize>> {
     Ok(vec![table.exactly_one("state", &prose)?])
 }
 
-/// Reads states that need no labels. A `.txt` file has one on each line.
-pub fn read_states(bytes: &[u8], source: &Source, asked: &[String]) -> Result<Vec<(Place, State)>> {
+/// States that need no labels.
+pub struct StateFile {
+    /// The columns that are no part of the state.
+    pub other_columns: Vec<String>,
+    pub rows: Vec<StateRow>,
+}
+
+pub struct StateRow {
+    pub place: Place,
+    pub state: State,
+    /// Its filled cells in the other columns.
+    pub others: IndexMap<String, AnyJson>,
+}
+
+/// A `.txt` file has a state on each line.
+pub fn read_states(bytes: &[u8], source: &Source, asked: &[String]) -> Result<StateFile> {
     if source.extension().as_deref() == Some("txt") && asked.is_empty() {
         let text = source.decode(bytes)?;
         let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
-        let state = |line| State(serde_json::Value::from(line).into());
-        return Ok(lines.map(|(number, line)| (Place::Line(number), state(line))).collect());
+        let rows = lines.map(|(number, line)| StateRow {
+            place: Place::Line(number),
+            state: State(serde_json::Value::from(line).into()),
+            others: IndexMap::new(),
+        });
+        return Ok(StateFile { other_columns: Vec::new(), rows: rows.collect() });
     }
     let wanted = Wanted {
         content: Content::Examples,
@@ -101,5 +119,18 @@ pub fn read_states(bytes: &[u8], source: &Source, asked: &[String]) -> Result<Ve
     table.fault.take().map_or(Ok(()), Err)?;
     let labels = table.recognised(LABEL, &[]);
     let states = StateColumns::find(&table, asked, &labels)?;
-    table.rows.iter().map(|row| Ok((table.place(row), states.read(&table, row)?.0))).collect()
+    let (names, is_other) = (&table.layout.columns, |at: &usize| {
+        !states.columns.contains(at) && states.types != Some(*at)
+    });
+    let rows = table.rows.iter().map(|row| {
+        let cells = row.cells.iter().map(|cell| (cell.column as usize, cell));
+        let others = cells.filter(|(column, _)| is_other(column)).map(|(column, cell)| {
+            let too_deep = |_| table.refuse(row, column, "is nested too deeply.");
+            Ok((names[column].clone(), cell.to_json().map_err(too_deep)?))
+        });
+        let state = states.read(&table, row)?.0;
+        Ok(StateRow { place: table.place(row), state, others: others.collect::<Result<_>>()? })
+    });
+    let other_columns = (0..names.len()).filter(is_other).map(|at| names[at].clone()).collect();
+    Ok(StateFile { other_columns, rows: rows.collect::<Result<_>>()? })
 }

@@ -1,18 +1,20 @@
 //! `dyad decide`: one state, or all of a file.
 
+mod file;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use dyad_domain::limits::{BATCH_STATES, BODY_BYTES};
-use dyad_domain::{AnyJson, Decision, EnvironmentName, State, Writings};
-use dyad_files::export::{Record, RowFormat, STATE_TYPE, state_cells};
-use dyad_files::{Place, Source, read_states};
+use dyad_domain::limits::BATCH_STATES;
+use dyad_domain::{AnyJson, Decision, EnvironmentName, Writings};
+use dyad_files::export::RowFormat;
+use dyad_files::{Source, read_states};
+use file::Batches;
 use reqwest::Method;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::client::{Client, ClientOptions, InputFile, Refusal};
-use crate::output::{print, progress_bar};
+use crate::client::{ClientOptions, InputFile};
 
 const LISTED_ACTIONS: usize = 5;
 
@@ -53,8 +55,11 @@ struct Request {
     #[arg(long, default_value = "auto", value_parser = ["auto", "fast", "standard", "think"])]
     effort: String,
     /// Also write the chosen action's arguments
-    #[arg(long, conflicts_with = "file")]
+    #[arg(long)]
     arguments: bool,
+    /// Choose every action that is wanted
+    #[arg(long)]
+    several: bool,
     /// How many probabilities to list
     #[arg(long)]
     top_k: Option<usize>,
@@ -95,20 +100,14 @@ pub(crate) async fn run(options: Options) -> Result<()> {
         .map_err(|why| input.refuse(why))?;
     let format = if client.json { RowFormat::Jsonl } else { options.format.unwrap_or_default() };
     client.await_ready(&options.environment).await?;
-    print(format.header::<Decided>()?)?;
-    let (bar, mut rest) = (progress_bar(states.len(), "deciding")?, &states[..]);
-    while let Some(batch) = next_batch(&mut rest, options.batch_size.into()) {
-        let decided = decide_batch(&client, &path, &options.request, batch).await;
-        let rows = format.rows(&decided.with_context(|| input.name.clone())?)?;
-        bar.suspend(|| print(rows))?;
-        bar.inc(batch.len() as u64);
-    }
-    Ok(())
+    let batches = Batches { client: &client, path: &path, request: &options.request };
+    batches.decide(&states, options.batch_size.into(), format).await.context(input.name)
 }
 
 fn describe(decision: &Decision, top_k: Option<usize>) -> String {
     let caveat = if decision.abstain { " (abstains: no action fits well)" } else { "" };
-    let likeliest = decision.probabilities.iter().take(top_k.unwrap_or(LISTED_ACTIONS));
+    let likeliest = decision.chances.as_ref().unwrap_or(&decision.probabilities);
+    let likeliest = likeliest.iter().take(top_k.unwrap_or(LISTED_ACTIONS));
     let lines =
         likeliest.map(|(name, probability)| format!("\n  {:5.1}%  {name}", 100.0 * probability));
     let (effort, id) = (decision.effort.as_str(), decision.id);
@@ -116,72 +115,6 @@ fn describe(decision: &Decision, top_k: Option<usize>) -> String {
     let written =
         [reasoning.as_deref(), arguments.as_ref().map(AnyJson::as_str), arguments_error.as_deref()];
     let lines = lines.chain(written.into_iter().flatten().map(|text| format!("\n{text}")));
-    format!("{}{caveat}{}\n{id}, {effort}", decision.action, String::from_iter(lines))
-}
-
-/// As many states as fit in one request, and at least one.
-fn next_batch<'a>(rest: &mut &'a [(Place, State)], most: usize) -> Option<&'a [(Place, State)]> {
-    let mut bytes = 0;
-    let fitting = rest.iter().take(most).take_while(|(_, state)| {
-        bytes += state.0.as_str().len();
-        bytes < BODY_BYTES / 2
-    });
-    rest.split_off(..fitting.count().max(1))
-}
-
-async fn decide_batch<'a>(
-    client: &Client,
-    path: &str,
-    request: &Request,
-    batch: &'a [(Place, State)],
-) -> Result<Vec<Decided<'a>>> {
-    #[derive(Deserialize)]
-    struct Answer {
-        decisions: Vec<Decision>,
-    }
-
-    let body = request.with("states", Vec::from_iter(batch.iter().map(|(_, state)| state)));
-    let answer =
-        client.call(client.request(Method::POST, &format!("{path}/batch")).json(&body)).await;
-    let Answer { decisions } = answer.map_err(|error| {
-        let field = error.downcast_ref().and_then(|Refusal(why)| why.field.as_deref());
-        let index =
-            field.and_then(|field| field.strip_prefix("states[")?.strip_suffix(']')?.parse().ok());
-        match index.and_then(|index: usize| batch.get(index)) {
-            Some((place, _)) => error.context(*place),
-            None => error,
-        }
-    })?;
-    Ok(batch
-        .iter()
-        .zip(decisions)
-        .map(|((_, state), decision)| Decided { state, decision })
-        .collect())
-}
-
-#[derive(Serialize)]
-struct Decided<'a> {
-    state: &'a State,
-    #[serde(flatten)]
-    decision: Decision,
-}
-
-impl Record for Decided<'_> {
-    const COLUMNS: &'static [&'static str] =
-        &["state", "action", "probability", "confidence", "abstain", "id", STATE_TYPE];
-
-    fn cells(&self) -> Vec<Value> {
-        let (Decision { id, action, probabilities, confidence, abstain, .. }, [state, state_type]) =
-            (&self.decision, state_cells(self.state));
-        let probability = probabilities.get(action);
-        vec![
-            state,
-            json!(action),
-            json!(probability),
-            json!(confidence),
-            json!(abstain),
-            json!(id),
-            state_type,
-        ]
-    }
+    let chosen = decision.chosen.as_ref().map_or(decision.action.clone(), |all| all.join(", "));
+    format!("{chosen}{caveat}{}\n{id}, {effort}", String::from_iter(lines))
 }

@@ -121,7 +121,7 @@ where
         RowFormat::Csv => (CSV, BYTE_ORDER_MARK),
         RowFormat::Jsonl => (("application/jsonl", "jsonl"), ""),
     };
-    let header = [mark.as_bytes(), &format.header::<R>()?].concat();
+    let header = [mark.as_bytes(), &format.header(R::COLUMNS)?].concat();
     let pages = stream::try_unfold(Some(None), move |cursor| {
         let fetch = cursor.map(&page);
         async move {
