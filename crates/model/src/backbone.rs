@@ -66,7 +66,7 @@ impl Backbone {
 
     /// The tokens that end a text: all that are not text themselves.
     pub fn stops(&self) -> Vec<u32> {
-        self.language.tokenizer.controls().map(|(token, _)| token).collect()
+        self.language.tokenizer.controls().collect()
     }
 
     pub fn wording(&self, definition: &Definition) -> Result<Wording> {

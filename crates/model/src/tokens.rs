@@ -28,7 +28,7 @@ impl Tokenizer {
         let inner = tokenizers::from_file(&path).map_err(Error::from_boxed)?;
         let mut new = Self { inner, path, respelled: HashMap::new() };
         let (unknown, mut respelled) = (new.plain(UNKNOWN_CHARACTER)?, HashMap::new());
-        for (token, spelling) in new.controls() {
+        for (token, spelling) in new.spelled_controls() {
             if !unknown.contains(&token) && new.plain(&spelling)?.contains(&token) {
                 let letters = spelling.chars().map(|own| new.plain(&own.to_string()));
                 respelled.insert(token, letters.collect::<Result<Vec<_>>>()?.concat());
@@ -61,9 +61,13 @@ impl Tokenizer {
         self.encode("", EncodeOptions::default())
     }
 
-    /// The tokens that are not text, with their spellings. Some tokenizers also add ordinary text,
-    /// such as runs of spaces.
-    pub(crate) fn controls(&self) -> impl Iterator<Item = (u32, String)> {
+    /// The tokens that are not text.
+    pub(crate) fn controls(&self) -> impl Iterator<Item = u32> {
+        self.spelled_controls().map(|(token, _)| token)
+    }
+
+    /// Some tokenizers also add ordinary text, such as runs of spaces.
+    fn spelled_controls(&self) -> impl Iterator<Item = (u32, String)> {
         let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
         added
             .filter(|(_, own)| {

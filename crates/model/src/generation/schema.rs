@@ -38,7 +38,7 @@ impl Vocabulary {
         let mut words = token_bytes_from_tokenizer_json(&tokenizer.to_json()?)
             .context("cannot tell the bytes of the tokenizer's tokens")?;
         words.resize(size, Vec::new());
-        for (token, _) in tokenizer.controls() {
+        for token in tokenizer.controls() {
             let marker = TokTrie::SPECIAL_TOKEN_MARKER;
             let unmarked =
                 words.get_mut(token as usize).filter(|word| !word.starts_with(&[marker]));

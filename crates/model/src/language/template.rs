@@ -46,7 +46,7 @@ impl ChatTemplate {
 
     /// The token with which the model ends its answer.
     pub fn end_of_turn(&self, tokenizer: &Tokenizer) -> Result<u32> {
-        let controls = Vec::from_iter(tokenizer.controls().map(|(token, _)| token));
+        let controls = Vec::from_iter(tokenizer.controls());
         let end = self.after_answer.iter().find(|token| controls.contains(token));
         end.copied().context("the chat template has no token that ends a turn")
     }
