@@ -122,7 +122,10 @@ fn test(sh: &Shell, dyad: &Path) -> Result<()> {
         cmd!(sh, "{python}/python benchmarks/check_models.py --weights {weights} --device cpu --forward {forward}").run()?;
     }
     tools::S3.install(&sh.current_dir())?;
-    cmd!(sh, "cargo test {BUILD...}").run()?;
+    // The servers under test share the cores, so none may spin, and they often wait on a timer.
+    let _passive = sh.push_env("OMP_WAIT_POLICY", "passive");
+    let threads = (std::thread::available_parallelism()?.get() + 1).to_string();
+    cmd!(sh, "cargo test {BUILD...} -- --test-threads {threads}").run()?;
     deploy::check(sh, dyad, &[])?;
     dashboard::test(sh)
 }
