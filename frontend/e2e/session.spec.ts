@@ -39,3 +39,18 @@ signedIn("edits outlive the end of a session", async ({ page, context, server, a
   await expect(page.getByText("Saved as version 2.")).toBeVisible();
   expect((await api.read("interrupted")).actions[0]?.description).toBe("Invoices");
 });
+
+signedIn("Escape over an ended session leaves a drawer open", async ({ page, context, api }) => {
+  await api.define("escaped", { actions: TEAMS });
+  await page.goto("/environments/escaped/actions");
+  await page.getByRole("table").getByRole("button", { name: "amber", exact: true }).click();
+  const description = page.getByRole("textbox", { name: "Description" });
+  await description.fill("Half typed");
+  await context.clearCookies();
+  // As when the user comes back to the tab.
+  await page.evaluate(() => window.dispatchEvent(new Event("visibilitychange")));
+
+  await expect(page.getByRole("dialog", { name: "Your session has ended" })).toBeVisible();
+  await page.keyboard.press("Escape");
+  await expect(description).toHaveValue("Half typed");
+});

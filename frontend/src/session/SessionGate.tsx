@@ -1,4 +1,5 @@
 import { Modal, Stack, Text } from "@mantine/core";
+import { useWindowEvent } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { Outlet } from "react-router";
@@ -28,6 +29,15 @@ export function SessionGate() {
         predicate: (query) => query.state.status === "error",
       });
   }, [tenant, firstTenant]);
+
+  // Escape would close the drawers underneath, with what was typed there. They listen after this.
+  useWindowEvent(
+    "keydown",
+    (event) => {
+      if (session === null && event.key === "Escape") event.stopImmediatePropagation();
+    },
+    { capture: true },
+  );
 
   if (!last) {
     if (session === undefined && !error) return <Splash />;
