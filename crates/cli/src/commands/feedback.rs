@@ -7,6 +7,9 @@ use serde_json::json;
 use crate::client::ClientOptions;
 
 #[derive(clap::Args)]
+#[command(
+    override_usage = "dyad feedback [OPTIONS] <DECISION> <ACTION|--none-fits|--reward <REWARD>>"
+)]
 #[command(group = clap::ArgGroup::new("outcome").required(true).multiple(true))]
 pub(crate) struct Options {
     /// The decision's id

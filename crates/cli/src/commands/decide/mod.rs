@@ -115,6 +115,10 @@ fn describe(decision: &Decision, top_k: Option<usize>) -> String {
     let written =
         [reasoning.as_deref(), arguments.as_ref().map(AnyJson::as_str), arguments_error.as_deref()];
     let lines = lines.chain(written.into_iter().flatten().map(|text| format!("\n{text}")));
-    let chosen = decision.chosen.as_ref().map_or(decision.action.clone(), |all| all.join(", "));
+    let chosen = match decision.chosen.as_deref() {
+        None => decision.action.clone(),
+        Some([]) => "No action".into(),
+        Some(all) => all.join(", "),
+    };
     format!("{chosen}{caveat}{}\n{id}, {effort}", String::from_iter(lines))
 }
