@@ -84,18 +84,6 @@ async fn a_file_becomes_a_trained_environment() {
         Vec::from_iter(lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     assert_eq!(Vec::from_iter(decided.iter().map(|row| row["state"].clone())), states);
     assert!(decided.iter().zip(desks).filter(|(row, desk)| row["action"] == *desk).count() >= 36);
-    write("open.csv", "ID,Message,Note\n007,Where is my refund?,=1+1\n008,My refund is late,\n");
-    let routed = run("decide desks --file open.csv --effort fast --several").text;
-    let routed = Vec::from_iter(routed.lines().map(|line| Vec::from_iter(line.split(','))));
-    assert_eq!(routed[0][7..], ["chosen", "input_ID", "Note"]);
-    assert_eq!(routed[1][7..], [r#""[""north""]""#, "007", "'=1+1"]);
-    assert_eq!(routed[2][8..], ["008", ""]);
-    let feedback = |rest: &str| run(&format!("feedback {} {rest}", routed[1][5]));
-    feedback("south --reward 0").says(0, "Stored for `desks`");
-    assert_eq!(feedback("--reward 0.5 --json").json()["correct_action"], "south");
-    assert_eq!(feedback("--none-fits --json").json().get("correct_action"), Some(&Value::Null));
-    feedback("nowhere").says(1, "no action `nowhere`");
-    feedback("--json").says(2, "required");
     write("long.csv", &format!("text\n=A1\n{}", "word ".repeat(40_000)));
     let refused = run("decide desks --file long.csv --batch-size 1");
     refused.says(1, "\n'=A1,");
@@ -109,6 +97,21 @@ async fn a_file_becomes_a_trained_environment() {
         allowed["id"]
     );
     run("export examples nowhere").says(1, "There is no");
+
+    let usual = states[0].replace(',', "");
+    write("open.csv", &format!("ID,Message,Note\n007,{usual},=1+1\n008,My refund is late,\n"));
+    let routed = run("decide desks --file open.csv --effort fast --several").text;
+    let routed = Vec::from_iter(routed.lines().map(|line| Vec::from_iter(line.split(','))));
+    assert_eq!(routed[0][7..], ["chosen", "input_ID", "Note"]);
+    assert_eq!(routed[1][7..], [r#""[""north""]""#, "007", "'=1+1"]);
+    assert_eq!(routed[2][8..], ["008", ""]);
+    let feedback = |rest: &str| run(&format!("feedback {} {rest}", routed[1][5]));
+    feedback("south --reward 0").says(0, "Stored for `desks`");
+    assert_eq!(feedback("--reward 0.5 --json").json()["correct_action"], "south");
+    assert_eq!(feedback("--none-fits --json").json().get("correct_action"), Some(&Value::Null));
+    feedback("nowhere").says(1, "no action `nowhere`");
+    feedback("--json").says(2, "required");
+
     run("sign-in").says(0, &format!("{}/", server.api.url));
     run("sign-in --api-key wrong").says(1, "not known");
 }
