@@ -20,7 +20,9 @@ pub fn node_shell(sh: &Shell, folder: &str) -> Result<Shell> {
 pub fn build(sh: &Shell) -> Result<()> {
     let sh = node_shell(sh, "frontend")?;
     let is_stale = |built: &str, sources: &[&str]| {
-        let newer = cmd!(sh, "find {sources...} -type f -newer {built} -print -quit");
+        // Each check writes the types again, from `openapi/`.
+        let newer =
+            cmd!(sh, "find {sources...} -type f ! -name schema.d.ts -newer {built} -print -quit");
         anyhow::Ok(!sh.path_exists(built) || !newer.read()?.is_empty())
     };
     if is_stale("node_modules/.package-lock.json", &["package-lock.json"])? {
