@@ -21,7 +21,7 @@ pub(crate) const LABEL: Words = &[
     "labeltext labelname",
     "action correctaction label",
     "intent category class team queue department route tool group topic target \
-     routedto assignedto assignmentgroup",
+     routedto assignmentgroup",
     "tag type output answer",
 ];
 pub(crate) const NAME: Words =
