@@ -46,11 +46,13 @@ async fn gateways_share_a_rate_and_each_keeps_to_it_without_redis() {
     let apart = answered(&[&here, &there], Duration::from_secs(3)).await;
     assert!((80..150).contains(&apart), "{apart} in 3 s");
 
-    let (began, mut tries) = (Instant::now(), 0);
-    while began.elapsed() < Duration::from_secs(2) {
-        tries += join_all((0..8).map(|_| here.get("/v1/session"))).await.len();
+    for refused in [here.clone(), here.with_key("wrong"), operator] {
+        let (began, mut tries) = (Instant::now(), 0);
+        while began.elapsed() < Duration::from_secs(2) {
+            tries += join_all((0..8).map(|_| refused.get("/v1/session"))).await.len();
+        }
+        assert!(tries < 700, "{tries} retries without a pause in 2 s");
     }
-    assert!(tries < 700, "{tries} retries without a pause in 2 s");
 }
 
 #[tokio::test]

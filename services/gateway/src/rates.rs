@@ -21,7 +21,8 @@ pub(crate) enum Rate {
     /// With the limit, so that a new one starts without debt.
     Requests(TenantId, NonZeroU32),
     Tokens(TenantId, NonZeroU32),
-    Refusals(TenantId),
+    /// Without a tenant: of credentials that are wrong or lack the scope.
+    Refusals(Option<TenantId>),
     /// With an address or a key.
     SignIns(Digest),
 }
@@ -37,7 +38,8 @@ impl Rate {
         match self {
             Self::Requests(tenant, limit) => format!("{tenant}:requests:{limit}"),
             Self::Tokens(tenant, limit) => format!("{tenant}:tokens:{limit}"),
-            Self::Refusals(tenant) => format!("{tenant}:refusals"),
+            Self::Refusals(Some(tenant)) => format!("{tenant}:refusals"),
+            Self::Refusals(None) => "refusals".into(),
             Self::SignIns(digest) => format!("sign-ins:{digest}"),
         }
     }

@@ -19,6 +19,7 @@ pub(crate) use pass::Pass;
 use prometheus::{IntCounterVec, register_int_counter_vec};
 
 use crate::Gateway;
+use crate::rates::Rate;
 
 static REFUSALS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     register_int_counter_vec!("dyad_refusals_total", "Requests that a limit refused", &["limit"])
@@ -27,6 +28,8 @@ static REFUSALS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 
 /// A client that retries without a pause would otherwise fill the cores with its refusals.
 const COOLING: Duration = Duration::from_millis(100);
+/// One refusal in this time is not held back.
+const PROMPT_REFUSAL: Duration = Duration::from_millis(10);
 
 /// As an error's `field` names them.
 const LIMITS: [&str; 8] = [
@@ -65,6 +68,9 @@ pub(crate) async fn attend(
     let error = response.extensions().get::<Error>();
     let refusal =
         error.filter(|error| matches!(error.kind, ErrorKind::Overloaded | ErrorKind::OverLimit));
+    let shut_out = error.is_some_and(|error| {
+        matches!(error.kind, ErrorKind::Unauthenticated | ErrorKind::Forbidden)
+    });
     if let Some(Error { kind, field, .. }) = refusal {
         let other = if *kind == ErrorKind::Overloaded { "queue" } else { "other" };
         let limit = LIMITS.into_iter().find(|limit| field.as_deref() == Some(limit));
@@ -83,12 +89,15 @@ pub(crate) async fn attend(
             )
             .await;
     }
-    let Some(pass) = attendance.pass.get() else { return response };
-    if refusal.is_some() && pass.keeps_coming_back() {
+    let refusals = Rate::Refusals(attendance.pass.get().map(Pass::tenant));
+    if (refusal.is_some() || shut_out)
+        && gateway.rates.spend(refusals, PROMPT_REFUSAL, pass::BURST).is_err()
+    {
         drop(attendance);
         tokio::time::sleep(COOLING).await;
         return response;
     }
+    let Some(pass) = attendance.pass.get() else { return response };
     let length = response
         .body()
         .size_hint()

@@ -4,16 +4,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::http::Method;
-use dyad_domain::{Error, ErrorKind, Limits, Profile, Result, Scope};
+use dyad_domain::{Error, ErrorKind, Limits, Profile, Result, Scope, TenantId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::accounts::{Account, Held};
 use crate::rates::{Rate, Rates};
 
 /// A tenant that has been quiet may use this much of its rates at once.
-const BURST: Duration = Duration::from_secs(2);
+pub(super) const BURST: Duration = Duration::from_secs(2);
 const TURN_PATIENCE: Duration = Duration::from_secs(120);
-const PROMPT_REFUSAL: Duration = Duration::from_millis(10);
 /// Well within the burst, so that one mistake does not get the next request refused.
 const DEAREST_FAILURE: Duration = Duration::from_millis(500);
 const BYTES_PER_TOKEN: usize = 4;
@@ -106,9 +105,8 @@ impl Pass {
         wait_for(&self.account.uploads).await
     }
 
-    /// Counts a refusal, and answers whether the tenant has had more than a few lately.
-    pub(super) fn keeps_coming_back(&self) -> bool {
-        self.rates.spend(Rate::Refusals(self.profile.id), PROMPT_REFUSAL, BURST).is_err()
+    pub(super) fn tenant(&self) -> TenantId {
+        self.profile.id
     }
 
     pub(super) fn settle(&self, succeeded: bool, refused: bool) {
