@@ -208,3 +208,23 @@ async fn a_joint_adapter_changes_no_other_answer_and_a_canary_tries_it() {
     }
     assert_eq!(api.environment("maze").await["adapter"], joint["adapter"]);
 }
+
+#[tokio::test]
+async fn retraining_waits_for_episodes_that_the_served_adapter_played() {
+    let server = Server::start(&[]);
+    let (api, mut maze) = (&server.api, agent());
+    api.define("maze", &maze).await;
+    api.play_groups("maze", 0..4).await;
+    let first = api.train("maze", json!({"promote": "always"})).await;
+    maze["retrain"] = json!({"after_feedback": 32});
+    api.define("maze", &maze).await;
+
+    let untrained = json!({"adapter": "none", "group": "untrained"});
+    join_all((0..32).map(|_| api.play("maze", 0, untrained.clone()))).await;
+    api.play_groups("maze", 4..8).await;
+    let jobs = async || api.get_from("maze", "jobs").await["jobs"].clone();
+    eventually("a job starts", async || jobs().await[0]["id"] != first["id"]).await;
+    let second = api.await_job(&jobs().await[0]).await;
+    assert_eq!(second["report"]["episodes"]["steps"], 64, "{second}");
+    assert_eq!(jobs().await[1]["id"], first["id"]);
+}

@@ -51,7 +51,8 @@ impl TenantTx {
         query.fetch_one(&mut *self.0).await.map_err(failed)
     }
 
-    /// Of those that can be learned from, and that changed after `since`. Any adapter's episodes count.
+    /// Of those that can be learned from, and that changed after `since`. Only the served adapter's
+    /// episodes count.
     pub async fn count_observations(
         &mut self,
         environment: EnvironmentId,
@@ -62,7 +63,8 @@ impl TenantTx {
             r#"SELECT count(*) FILTER (WHERE labelled) AS "labels!",
                    count(*) FILTER (WHERE NOT labelled AND origin IN ('live', 'log')
                        AND coalesce(settles_at, updated_at) <= now())
-                   + (SELECT count(*) FROM episodes WHERE environment_id = $1 AND learnable AND updated_at > $2) AS "rewards!"
+                   + (SELECT count(*) FROM episodes WHERE environment_id = $1 AND learnable AND updated_at > $2
+                       AND adapter_id IS NOT DISTINCT FROM (SELECT adapter_id FROM environments WHERE id = $1)) AS "rewards!"
                FROM observations WHERE environment_id = $1
                    AND (updated_at > $2 OR NOT labelled AND settles_at > $2)"#,
             environment.0,
