@@ -112,6 +112,13 @@ async fn a_file_becomes_a_trained_environment() {
     feedback("nowhere").says(1, "no action `nowhere`");
     feedback("--json").says(2, "required");
 
+    let alarm = json!({"required": ["hour"], "properties": {"hour": {"const": 7}}});
+    server.api.define("tools", &json!({"actions": [{"name": "wake", "parameters": alarm}]})).await;
+    write("one.txt", "Wake me at seven");
+    let called = run("decide tools --file one.txt --arguments --effort think");
+    called.says(0, ",reasoning,arguments,arguments_error");
+    called.says(0, r#","{""hour"":7}","#);
+
     run("sign-in").says(0, &format!("{}/", server.api.url));
     run("sign-in --api-key wrong").says(1, "not known");
 }

@@ -19,6 +19,7 @@ mod job;
 mod json;
 mod keys;
 pub mod limits;
+mod pages;
 pub mod report;
 mod state;
 mod tenant;
@@ -49,6 +50,7 @@ pub use ids::{
 pub use job::{Advantage, Job, JobProgress, JobSettings, JobStatus, Objective, Promote, Stage};
 pub use json::AnyJson;
 pub use keys::{ApiKey, Fingerprint, NewKey, generate_key, hash_key};
+pub use pages::pages;
 pub use state::State;
 pub use tenant::{Counts, DailyUsage, Limits, Profile, TenantSettings, Usage};
 pub use traffic::{Counted, Step, Traffic};

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use dyad_domain::calls::Purpose;
-use dyad_domain::{ActionId, AdapterId, Definition, Effort, Error, Result, Stage};
+use dyad_domain::{ActionId, AdapterId, Definition, Effort, Error, Result, Stage, pages};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::Job;
-use super::vectors::{PAGE_BYTES, READING_BYTES, pages, question};
+use super::vectors::{PAGE_BYTES, PAGE_ROWS, READING_BYTES, question};
 use crate::asker::{Asker, Question};
 use crate::row::Row;
 
@@ -74,7 +74,8 @@ impl Job<'_> {
         let effort = if only_fast { Effort::Fast } else { Effort::Auto };
         let size = |&index: &usize| rows[index].state_bytes;
         let (total, mut done) = (unknown.values().map(Vec::len).sum(), 0);
-        for page in unknown.values().flat_map(|indices| pages(indices, PAGE_BYTES, size)) {
+        for page in unknown.values().flat_map(|indices| pages(indices, PAGE_ROWS, PAGE_BYTES, size))
+        {
             self.monitor.report(Stage::Comparing, done, total);
             ask(asker, rows, page, (effort, Purpose::Recall), &mut answers).await?;
             done += page.len();
@@ -87,7 +88,8 @@ impl Job<'_> {
         unread.retain(|&index| answers[index].is_some_and(|answer| !answer.reliable));
         unread.sort_unstable();
         let alike = unread.chunk_by(|&a, &b| rows[a].allowed == rows[b].allowed);
-        let in_order = Vec::from_iter(alike.flat_map(|alike| pages(alike, READING_BYTES, size)));
+        let in_order =
+            Vec::from_iter(alike.flat_map(|alike| pages(alike, PAGE_ROWS, READING_BYTES, size)));
         let read = async {
             for page in in_order {
                 ask(asker, rows, page, (effort, Purpose::Learn), &mut answers).await?;

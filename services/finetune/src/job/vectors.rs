@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dyad_domain::calls::Purpose;
-use dyad_domain::{Digest, Effort, Result, Stage};
+use dyad_domain::{Digest, Effort, Result, Stage, pages};
 use tokio::time::{Instant, timeout_at};
 
 use super::Job;
@@ -24,23 +24,7 @@ const ENCODING: Duration = Duration::from_secs(120);
 /// The text for one call: about one batch of the language model's, and many of the encoder's.
 pub(super) const READING_BYTES: usize = 1_200;
 pub(super) const PAGE_BYTES: usize = 1 << 20;
-const PAGE_ROWS: usize = 500;
-
-/// Cuts `items` into pages whose states have about `bytes` together, and at least one.
-pub(super) fn pages<T>(
-    mut items: &[T],
-    bytes: usize,
-    size: impl Fn(&T) -> usize,
-) -> impl Iterator<Item = &[T]> {
-    std::iter::from_fn(move || {
-        let mut total = 0;
-        let fitting = items.iter().take(PAGE_ROWS).take_while(|item| {
-            total += size(item);
-            total <= bytes
-        });
-        items.split_off(..fitting.count().max(1))
-    })
-}
+pub(super) const PAGE_ROWS: usize = 500;
 
 pub(super) fn question<'a>(rows: &[&'a Row], effort: Effort, purpose: Purpose) -> Question<'a> {
     let states = rows.iter().map(|row| (row.state, &row.text)).collect();
@@ -62,7 +46,7 @@ impl Job<'_> {
         self.fetch(rows, asker.blocks[0], usize::MAX, lacks, keep).await?;
         let (missing, mut done) = (distinct(rows, lacks), 0);
         let deadline = Instant::now() + ENCODING;
-        for page in pages(&missing, PAGE_BYTES, |row| row.state_bytes) {
+        for page in pages(&missing, PAGE_ROWS, PAGE_BYTES, |row| row.state_bytes) {
             if Instant::now() >= deadline {
                 return Ok(false);
             }
@@ -90,7 +74,7 @@ impl Job<'_> {
         let follow_up = self.lease.follow_up;
         let deadline = Instant::now() + if follow_up { LATER_READING } else { FIRST_READING };
         let (missing, mut done) = (distinct(&rows[..sample], lacks), 0);
-        for page in pages(&missing, READING_BYTES, |row| row.state_bytes) {
+        for page in pages(&missing, PAGE_ROWS, READING_BYTES, |row| row.state_bytes) {
             self.monitor.report(Stage::Reading, sample - missing.len() + done, sample);
             let reading = asker.ask(question(page, Effort::Standard, Purpose::Learn));
             // A follow-up waits for a long state, or it would never get past it.

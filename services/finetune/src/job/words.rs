@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use dyad_domain::{Kind, Result};
+use dyad_domain::{Kind, Result, pages};
 use dyad_model::{Lexicon, Stems};
 
 use super::Job;
-use super::vectors::{PAGE_BYTES, pages};
+use super::vectors::{PAGE_BYTES, PAGE_ROWS};
 use crate::asker::changed;
 use crate::row::Row;
 
@@ -21,7 +21,7 @@ impl Job<'_> {
         let mut held_out =
             Vec::from_iter(rows.iter_mut().filter(|row| row.has_text && row.fold.is_some()));
         let mut scores = Vec::new();
-        for page in pages(&held_out, PAGE_BYTES, |row| row.state_bytes) {
+        for page in pages(&held_out, PAGE_ROWS, PAGE_BYTES, |row| row.state_bytes) {
             let ids = Vec::from_iter(page.iter().filter_map(|row| row.id()));
             let states = self.transaction().await?.observed_states(&ids).await?;
             let lexicon = lexicon.clone();

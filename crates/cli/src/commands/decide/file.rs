@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use dyad_domain::limits::BODY_BYTES;
-use dyad_domain::{AnyJson, Decision, State};
+use dyad_domain::{AnyJson, Decision, State, pages};
 use dyad_files::export::{Record, RowFormat, STATE_TYPE, state_cells};
 use dyad_files::{StateFile, StateRow};
 use indexmap::IndexMap;
@@ -29,8 +29,8 @@ impl Batches<'_> {
     ) -> Result<()> {
         let extras = Extras::new(self.request, &file.other_columns);
         print(format.header(&extras.headings())?)?;
-        let (bar, mut rest) = (progress_bar(file.rows.len(), "deciding")?, &file.rows[..]);
-        while let Some(batch) = next_batch(&mut rest, size) {
+        let bar = progress_bar(file.rows.len(), "deciding")?;
+        for batch in pages(&file.rows, size, BODY_BYTES / 2, |row| row.state.0.as_str().len()) {
             let decided = batch.iter().zip(self.ask(batch).await?).map(|(row, decision)| Decided {
                 state: &row.state,
                 decision,
@@ -67,38 +67,31 @@ impl Batches<'_> {
     }
 }
 
-/// As many rows as fit in one request, and at least one.
-fn next_batch<'a>(rest: &mut &'a [StateRow], most: usize) -> Option<&'a [StateRow]> {
-    let mut bytes = 0;
-    let fitting = rest.iter().take(most).take_while(|row| {
-        bytes += row.state.0.as_str().len();
-        bytes < BODY_BYTES / 2
-    });
-    rest.split_off(..fitting.count().max(1))
-}
+/// A column's heading, and its cell for a decision.
+type Field = (&'static str, fn(&Decision) -> Value);
 
 /// The columns of a CSV that come after the usual ones.
 struct Extras<'a> {
     /// The fields of a decision that were asked for.
-    fields: Vec<&'static str>,
+    fields: Vec<Field>,
     input: &'a [String],
 }
 
 impl<'a> Extras<'a> {
     fn new(request: &Request, input: &'a [String]) -> Self {
-        let fields = [
-            ("chosen", request.several),
-            ("reasoning", request.effort == "think"),
-            ("arguments", request.arguments),
-            ("arguments_error", request.arguments),
+        let fields: [(bool, Field); _] = [
+            (request.several, ("chosen", |own| json!(own.chosen))),
+            (request.effort == "think", ("reasoning", |own| json!(own.writings.reasoning))),
+            (request.arguments, ("arguments", |own| json!(own.writings.arguments))),
+            (request.arguments, ("arguments_error", |own| json!(own.writings.arguments_error))),
         ];
-        let fields = fields.into_iter().filter_map(|(field, asked)| asked.then_some(field));
+        let fields = fields.into_iter().filter_map(|(asked, field)| asked.then_some(field));
         Self { fields: fields.collect(), input }
     }
 
     /// A column of the file whose name is taken gets `input_` before it.
     fn headings(&self) -> Vec<String> {
-        let own = Decided::COLUMNS.iter().chain(&self.fields);
+        let own = Decided::COLUMNS.iter().chain(self.fields.iter().map(|(name, _)| name));
         let mut headings = Vec::from_iter(own.map(|name| name.to_string()));
         for mut name in self.input.iter().cloned() {
             while headings.iter().any(|taken| taken.eq_ignore_ascii_case(&name)) {
@@ -126,14 +119,12 @@ impl Record for Decided<'_> {
         &["state", "action", "probability", "confidence", "abstain", "id", STATE_TYPE];
 
     fn cells(&self) -> Vec<Value> {
-        let (decision, [state, state_type]) = (json!(self.decision), state_cells(self.state));
-        let Decision { action, probabilities, .. } = &self.decision;
-        let field = |name: &&str| decision[name].clone();
+        let Decision { action, probabilities, confidence, abstain, id, .. } = &self.decision;
+        let [state, state_type] = state_cells(self.state);
         let input = |name| self.input.get(name).map(AnyJson::parse).unwrap_or_default();
         let mut cells = vec![state, json!(action), json!(probabilities.get(action))];
-        cells.extend(["confidence", "abstain", "id"].iter().map(field));
-        cells.push(state_type);
-        cells.extend(self.extras.fields.iter().map(field));
+        cells.extend([json!(confidence), json!(abstain), json!(id), state_type]);
+        cells.extend(self.extras.fields.iter().map(|(_, cell)| cell(&self.decision)));
         cells.extend(self.extras.input.iter().map(input));
         cells
     }
