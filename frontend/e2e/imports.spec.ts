@@ -50,3 +50,23 @@ test("a file with a fault names its row, and cannot be imported", async ({ page 
   await expect(page.getByRole("alert")).toContainText(/row 3/i);
   await expect(button(page, "Create environment")).toBeDisabled();
 });
+
+test.describe(() => {
+  test.use({ refusals: [502] });
+
+  test("the fields stay when a preview fails", async ({ page }) => {
+    await page.goto("/new");
+    await chooseFile(page, "examples", "two.csv", "text,label,team\nA refund,x,amber\n");
+    const answers = page.getByRole("combobox", { name: "Column with the right answer" });
+    await answers.click();
+    await page.route("**/imports/preview?*", (route) => route.fulfill({ status: 502 }));
+    await page.getByRole("option", { name: "team" }).click();
+    await expect(page.getByText("This could not be loaded")).toBeVisible();
+    await expect(answers).toHaveValue("team");
+    await expect(button(page, "Create environment")).toBeDisabled();
+
+    await page.unrouteAll();
+    await button(page, "Try again").click();
+    await expect(page.getByRole("heading", { name: "Read 1 row" })).toBeVisible();
+  });
+});

@@ -11,7 +11,7 @@ import { FinishImport } from "./FinishImport";
 import { LayoutFields } from "./LayoutFields";
 import { obstacle } from "./obstacle";
 import { ReadRows } from "./ReadRows";
-import { preview, type Kind, type Reading, type Rules } from "./requests";
+import { preview, type Kind, type Preview, type Reading, type Rules } from "./requests";
 import { RuleFields } from "./RuleFields";
 import { SampleTable } from "./SampleTable";
 
@@ -45,6 +45,9 @@ function FileImport({
     staleTime: Infinity,
     gcTime: 0,
   });
+  // Its fields stay when a later request fails, so that what caused the failure can be changed.
+  const [last, setLast] = useState<Preview>();
+  if (query.data && query.data !== last) setLast(query.data);
   const found = query.data;
   const message = found && obstacle(found, reading);
   return (
@@ -58,7 +61,7 @@ function FileImport({
           </Button>
         }
       >
-        <Loaded query={query}>
+        <Loaded query={{ ...query, data: last }}>
           {(found) => (
             <>
               {found.columns.length > 0 && (
