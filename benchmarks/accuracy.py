@@ -4,6 +4,7 @@ from pathlib import Path
 
 import data
 from peers import SentenceEncoder, action_text
+from scores import percent, right
 from server import Server
 
 # Each set's folder, its environment's description, and whether the actions keep theirs.
@@ -18,10 +19,6 @@ CHOICES = {
     "seal_tools": ("seal_tools", "Choose the tool for a request.", True),
 }
 SETS = [*CHOICES, "sst2"]
-
-
-def score(answers: list[str], labels: list[str]) -> str:
-    return f"{100 * sum(map(str.__eq__, answers, labels)) / len(labels):.1f}"
 
 
 def measure(server: Server, folder: Path, sets: list[str], rows: int, model: str) -> None:
@@ -44,9 +41,9 @@ def choice(server: Server, encoder: SentenceEncoder, root: Path, name: str, rows
     server.define(name, {"description": description, "actions": actions})
 
     nearest = encoder.cosines(states, list(map(action_text, actions))).argmax(1).tolist()
-    figures = [score([actions[index]["name"] for index in nearest], labels)]
+    figures = [percent(right([{"action": actions[at]["name"]} for at in nearest], labels))]
     for effort in ["fast", "auto", "standard"]:
-        figures.append(score([d["action"] for d in server.decide(name, states, effort)], labels))
+        figures.append(percent(right(server.decide(name, states, effort), labels)))
     return figures
 
 
@@ -54,5 +51,5 @@ def sentiment(server: Server, folder: Path, rows: int) -> str:
     question = "Is this review positive?"
     server.define("sst2", {"type": "noul", "description": question})
     states, labels = data.sample(folder, rows)
-    answers = [decision["action"] for decision in server.decide("sst2", states, "standard")]
-    return score(answers, ["yes" if label == "positive" else "no" for label in labels])
+    expected = ["yes" if label == "positive" else "no" for label in labels]
+    return percent(right(server.decide("sst2", states, "standard"), expected))

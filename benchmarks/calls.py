@@ -14,8 +14,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from jsonschema import Draft202012Validator
 
 import bfcl
+import data
 from checks.programs import Batch, forward
-from questions import lines
 from results import Result, Results, latencies, share
 from server import LANGUAGE_MODEL, Refused, Server
 from speed import inputs, install
@@ -151,7 +151,7 @@ def run(writer: AbstractContextManager[Writer], rows: list[Row], results: Result
 
 def measure(start: Start, options: argparse.Namespace) -> None:
     """The writers take turns, so that only one copy of the model is in memory."""
-    rows = lines(options.data / "bfcl_multiple/test.jsonl")[: options.rows]
+    rows = data.shuffled(options.data / "bfcl_multiple/test.jsonl")[: options.rows]
     writers = {
         "dyad": dyad(start, options.effort),
         "free": free(options.dyad.with_name("dyad-forward"), options.precision),

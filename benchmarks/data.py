@@ -17,9 +17,18 @@ def actions(folder: Path) -> list[dict[str, Any]]:
     return [{field: action.get(field) for field in fields} for action in listed]
 
 
+def records(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text().split("\n") if line]
+
+
+def shuffled(file: Path, count: int = 10**6) -> list[dict[str, Any]]:
+    """A seeded sample of a file's records."""
+    found = records(file)
+    return random.Random(0).sample(found, min(count, len(found)))
+
+
 def rows(folder: Path, part: str) -> list[Row]:
-    lines = (folder / f"{part}.jsonl").read_text().split("\n")
-    return [(row["state"], row["action"]) for row in map(json.loads, filter(None, lines))]
+    return [(row["state"], row["action"]) for row in records(folder / f"{part}.jsonl")]
 
 
 def training_rows(folder: Path) -> list[Row]:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import accuracy
 import agents
+import any_jev
 import calls
 import job_speed
 import labels
 import pages
+import question_speed
 import questions
 import results
 import retrieval
@@ -21,8 +23,7 @@ from speed import parts
 
 OTHERS = {
     "questions": questions.measure,
-    "anyjev": questions.any_jev,
-    "question-speed": questions.speed,
+    "question-speed": question_speed.measure,
     "retrieval": retrieval.measure,
     "labels": labels.all_and_few,
     "new-actions": labels.new_actions,
@@ -40,7 +41,7 @@ OTHERS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench", description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "speed", "calls", "think", *OTHERS])
+    parser.add_argument("what", choices=["accuracy", "anyjev", "speed", "calls", "think", *OTHERS])
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--sets", nargs="+", choices=accuracy.SETS, default=accuracy.SETS)
     parser.add_argument("--rows", type=int, help="the most of each set")
@@ -57,6 +58,9 @@ def main() -> None:
         parser.error("timings take no --cache")
     if options.what == "speed":
         parts.measure(options)
+        return
+    if options.what == "anyjev":
+        any_jev.measure(options.data)
         return
     cache = ["--reading-cache", options.cache] if options.cache else []
     models = ["--precision", options.precision, "--alignment", options.alignment]

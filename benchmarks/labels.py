@@ -2,39 +2,20 @@
 
 from collections import Counter
 from pathlib import Path
-from statistics import mean
-from typing import Any
 
 import data
 from accuracy import CHOICES
 from data import Row
+from scores import calibration_error, percent, right
 from server import Server
 
 INTENTS = ["banking77", "clinc150"]
 TEST_ROWS = 1000
-BINS = 15
-Decisions = list[dict[str, Any]]
 
 
 def define(server: Server, folder: Path, name: str, **fields: object) -> None:
     actions = [{"name": action["name"]} for action in data.actions(folder)]
     server.define(name, {"description": CHOICES[folder.name][1], "actions": actions} | fields)
-
-
-def percent(flags: list[bool]) -> str:
-    return f"{100 * mean(flags):.1f}"
-
-
-def right(decisions: Decisions, labels: list[str]) -> list[bool]:
-    return [decision["action"] == label for decision, label in zip(decisions, labels, strict=True)]
-
-
-def calibration_error(decisions: Decisions, labels: list[str]) -> str:
-    gaps = [0.0] * BINS
-    for decision, hit in zip(decisions, right(decisions, labels), strict=True):
-        probability = decision["probabilities"][decision["action"]]
-        gaps[min(int(probability * BINS), BINS - 1)] += probability - hit
-    return f"{sum(map(abs, gaps)) / len(labels):.3f}"
 
 
 def ten_each(rows: list[Row]) -> list[Row]:

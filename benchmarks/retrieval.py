@@ -8,7 +8,6 @@ from rank_bm25 import BM25Okapi
 
 import data
 from peers import SentenceEncoder, action_text, words
-from questions import lines
 from server import Server
 
 DEPTHS = [5, 20]
@@ -18,7 +17,10 @@ def measure(server: Server, root: Path) -> None:
     folder = root / "seal_tools"
     tools = data.actions(folder)
     server.define("tools", {"description": "Choose the tool for a request.", "actions": tools})
-    single, several = lines(folder / "test.jsonl"), lines(folder / "multi_tool.jsonl")
+    single, several = (
+        data.shuffled(folder / "test.jsonl"),
+        data.shuffled(folder / "multi_tool.jsonl"),
+    )
     states, texts = [row["state"] for row in single + several], list(map(action_text, tools))
 
     def best(scores: np.ndarray) -> list[str]:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import data
-from labels import INTENTS, TEST_ROWS, define, percent, right
+from labels import INTENTS, TEST_ROWS, define
+from scores import percent, right
 from server import Server
 
 DECISIONS = 5000
 PERIOD = 500
 BATCH = 100
+# Chance sends a state to the canary or not, and so decides when each is promoted.
+GATED_RUNS = 3
 # From whether the decision was right to its reward, or None if that is lost.
 Reward = Callable[[bool, random.Random], float | None]
 NOISE: dict[str, Reward] = {
@@ -67,7 +70,8 @@ def show(folder: Path, what: str, curve: list[float]) -> None:
 def clean(server: Server, root: Path) -> None:
     for folder in (root / name for name in INTENTS):
         show(folder, "promote: always", learn(server, folder, "auto", promote="always"))
-        show(folder, "the default gate", learn(server, folder, "auto"))
+        for _ in range(GATED_RUNS):
+            show(folder, "the default gate", learn(server, folder, "auto"))
 
 
 def noisy(server: Server, root: Path) -> None:

@@ -15,15 +15,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from questions import CLAIM, Item, lines, probabilities
+import data
+from items import CLAIM, DEADLINE_MS, TIERS, Item, jevbench_tier, probabilities, yes_or_no
 from results import Result, Results, latencies, share
 from server import Server
 
 EFFORTS = ["standard", "think"]
-# The dialect's own 9 s would refuse reasoning on a CPU.
-DEADLINE_MS = 600_000
 TRAINING_ROWS = 60
-TIERS = {"easy": "easy", "standard": "original"}
 # The set's own labels are abbreviations.
 TREC = {
     "ABBR": "abbreviation",
@@ -38,13 +36,6 @@ TREC_QUESTION = {
     "instructions": "What kind of answer does the question ask for?",
     "criteria": dict.fromkeys(TREC.values()),
 }
-
-
-def yes_or_no(row: Result, lead: str = "") -> Item:
-    question = {"type": "noul", "instructions": lead + row["question"]}
-    return Item(row["state"], question, row["action"])
-
-
 TRAINING: dict[str, Callable[[Result], Item]] = {
     "rte": lambda row: yes_or_no(row, CLAIM),
     "nlupp_yesno": yes_or_no,
@@ -63,9 +54,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def jevbench(root: Path, count: int | None) -> Items:
     return {
-        f"{tier}/{row['id']}": Item(row["state"], row["question"], str(row["expected"]))
-        for tier, file in TIERS.items()
-        for row in lines(root / f"jevbench/{file}.jsonl")[:count]
+        f"{tier}/{name}": item
+        for tier in TIERS
+        for name, item in list(jevbench_tier(root, tier).items())[:count]
     }
 
 
@@ -73,7 +64,7 @@ def training(root: Path, names: list[str], count: int) -> Items:
     return {
         f"{name}/{index}": TRAINING[name](row)
         for name in names
-        for index, row in enumerate(lines(root / name / "train.jsonl")[:count])
+        for index, row in enumerate(data.shuffled(root / name / "train.jsonl")[:count])
     }
 
 
