@@ -21,10 +21,13 @@ def records(file: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in file.read_text().split("\n") if line]
 
 
+def draw[T](items: list[T], count: int) -> list[T]:
+    """A seeded sample."""
+    return random.Random(0).sample(items, min(count, len(items)))
+
+
 def shuffled(file: Path, count: int = 10**6) -> list[dict[str, Any]]:
-    """A seeded sample of a file's records."""
-    found = records(file)
-    return random.Random(0).sample(found, min(count, len(found)))
+    return draw(records(file), count)
 
 
 def rows(folder: Path, part: str) -> list[Row]:
@@ -43,5 +46,5 @@ def training_rows(folder: Path) -> list[Row]:
 def sample(folder: Path, count: int) -> tuple[list[str], list[str]]:
     """The states and labels of a seeded sample of the in-scope test rows."""
     in_scope = [(state, action) for state, action in rows(folder, "test") if action is not None]
-    in_scope = random.Random(0).sample(in_scope, min(count, len(in_scope)))
+    in_scope = draw(in_scope, count)
     return [state for state, _ in in_scope], [action for _, action in in_scope]

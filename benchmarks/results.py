@@ -7,6 +7,7 @@ import statistics
 from pathlib import Path
 from typing import Any
 
+from scores import percent
 from speed.install import ROOT
 
 Result = dict[str, Any]
@@ -37,7 +38,7 @@ class Results(dict[str, Result]):
 
 
 def share(flags: list[bool]) -> str:
-    return f"{100 * statistics.mean(flags):.1f} ({sum(flags)}/{len(flags)})" if flags else ""
+    return f"{percent(flags)} ({sum(flags)}/{len(flags)})" if flags else ""
 
 
 def latencies(results: list[Result]) -> str:

@@ -7,7 +7,6 @@ import argparse
 import copy
 import http.client
 import math
-import random
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -152,7 +151,7 @@ def measure(server: Server, options: argparse.Namespace) -> None:
         items = jevbench(options.data, options.rows)
     source = "training" if options.training else "jevbench"
     results = {effort: Results(options, f"think-{source}-{effort}") for effort in EFFORTS}
-    timed = random.Random(0).sample(list(items), min(options.timed, len(items)))
+    timed = data.draw(list(items), options.timed)
     one_at_a_time(
         server, {own: items[own] for own in timed if own not in results["think"]}, results
     )
