@@ -21,7 +21,7 @@ pub(crate) enum Rate {
     /// With the limit, so that a new one starts without debt.
     Requests(TenantId, NonZeroU32),
     Tokens(TenantId, NonZeroU32),
-    /// Without a tenant: of credentials that are wrong or lack the scope.
+    /// Without a tenant: of sign-ins, and of credentials that are wrong or lack the scope.
     Refusals(Option<TenantId>),
     /// With an address or a key.
     SignIns(Digest),
