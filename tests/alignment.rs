@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Server, dyad};
+use crate::support::{Server, dyad, fails, succeeds};
 
 const TASKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../alignment/tasks");
 
@@ -16,20 +16,12 @@ async fn another_backbone_can_be_aligned_and_served() {
     let [tasks, out, cache] =
         ["tasks.jsonl", "aligned", "cache"].map(|name| folder.path().join(name));
     std::fs::write(&tasks, lines.join("\r\n")).unwrap();
-    let align = |options: &[&str]| {
+    let align = || {
         let mut command = dyad("align");
+        command.arg(&tasks).arg("--out").arg(&out).arg("--cache").arg(&cache);
         command
-            .arg(&tasks)
-            .arg("--out")
-            .arg(&out)
-            .arg("--cache")
-            .arg(&cache)
-            .args(options)
-            .output()
-            .unwrap()
     };
-    let output = align(&["--pooling=attention", "--descriptions=mcp"]);
-    let report = String::from_utf8(output.stdout).unwrap();
+    let report = succeeds(align().args(["--pooling=attention", "--descriptions=mcp"]));
     let figure = |report: &str, row: &str| -> f64 {
         let line = report.lines().find(|line| line.contains(row)).expect(report);
         line.split('|').nth(4).unwrap().trim().parse().unwrap()
@@ -56,19 +48,13 @@ async fn another_backbone_can_be_aligned_and_served() {
     };
     let (unaligned, aligned) = (likelihood(&[]).await, ["--alignment", out.to_str().unwrap()]);
     assert!(likelihood(&aligned).await > unaligned + 1.0);
-    let output = align(&["--action-encoder=language-model"]);
-    let papers = String::from_utf8(output.stdout).unwrap();
+    let papers = succeeds(align().arg("--action-encoder=language-model"));
     assert!(figure(&papers, "projector") < figure(&papers, "Keywords, weighted"), "{papers}");
     assert!(likelihood(&aligned).await > unaligned + 1.0);
 
     let mut other = dyad("up");
     other.arg("--data-dir").arg(folder.path().join("data"));
-    let refused =
-        other.arg(format!("--alignment={TASKS}/../default.safetensors")).output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&refused.stderr).contains("is for other models"),
-        "{refused:?}"
-    );
+    fails(other.arg(format!("--alignment={TASKS}/../default.safetensors")), "is for other models");
     std::fs::write(&tasks, lines[0].replace(rows[0][1].as_str().unwrap(), " ")).unwrap();
-    assert!(String::from_utf8_lossy(&align(&[]).stderr).contains("is empty"));
+    fails(&mut align(), "is empty");
 }

@@ -78,7 +78,7 @@ async fn bad_requests_are_refused_with_the_cause() {
     api.get("/v1/decisions/nonsense").await.refused(404, "no decision");
     api.get("/v1/environments?limit=0").await.refused(422, "limit");
     api.get("/v1/nothing").await.refused(404, "openapi.json");
-    api.send("DELETE", DECIDE, "").await.refused(405, "method");
+    api.delete(DECIDE).await.refused(405, "method");
     server.operator.post("/v1/tenants", json!({"name": "\0"})).await.refused(422, "name");
     assert_eq!(api.environment("support").await["version"], 1);
 }

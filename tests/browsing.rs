@@ -120,7 +120,7 @@ async fn labels_versions_and_alike_actions_are_listed() {
     eventually("its vector is gone", async || api.get(&path).await.ok()["searched"] == 3).await;
     let stranger = server.new_tenant().await;
     stranger.get(&path).await.refused(404, "no decision");
-    api.send("DELETE", &format!("{HERE}/examples"), "").await.ok();
+    api.delete(&format!("{HERE}/examples")).await.ok();
     assert_eq!(api.get(&path).await.ok()["neighbours"], json!([]));
 
     let mut twin = definition["actions"][0].clone();

@@ -112,7 +112,7 @@ async fn steps_and_rewards_are_logged_once_and_mistakes_are_refused() {
     api.play_groups("doors", 0..6).await;
     let large = api.await_job(&api.post_to("doors", "jobs", json!({"joint": true})).await).await;
     assert!(large["error"].as_str().unwrap().contains("--joint-model-mib"), "{large}");
-    api.send("DELETE", "/v1/environments/doors", "").await;
+    api.delete("/v1/environments/doors").await.ok();
 
     api.define("support", &support()).await;
     api.decide("maze", json!({"state": "Hi"})).await.refused(422, "in episodes");
@@ -122,8 +122,8 @@ async fn steps_and_rewards_are_logged_once_and_mistakes_are_refused() {
         .await
         .refused(422, "only for an `agent`");
 
-    api.send("DELETE", &format!("/v1/episodes/{}", id(&episode)), "").await.ok();
-    api.send("DELETE", "/v1/environments/maze", "").await;
+    api.delete(&format!("/v1/episodes/{}", id(&episode))).await.ok();
+    api.delete("/v1/environments/maze").await.ok();
     let left = "SELECT (SELECT count(*) FROM episodes) + (SELECT count(*) FROM episode_steps) + (SELECT count(*) FROM replies)";
     assert_eq!(server.sql::<i64>(left).await, [0]);
 }

@@ -137,7 +137,7 @@ async fn examples_replace_their_own_and_logs_add_up() {
     let job = api.train("desks", quick("never")).await;
     assert_eq!(job["report"]["labels"]["actions"][3]["rows"], 3);
 
-    assert_eq!(api.send("DELETE", "/v1/environments/desks/examples", "").await.ok()["deleted"], 11);
+    assert_eq!(api.delete("/v1/environments/desks/examples").await.ok()["deleted"], 11);
     assert_eq!(counts(api, "desks").await, json!([0, 2]));
 }
 

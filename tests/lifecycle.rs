@@ -6,7 +6,7 @@ use std::process::Command;
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Process, Server, dyad, eventually, support};
+use crate::support::{Process, Server, dyad, eventually, fails, free_address, succeeds, support};
 
 #[tokio::test]
 async fn the_printed_commands_work_from_an_awkward_folder() {
@@ -14,18 +14,14 @@ async fn the_printed_commands_work_from_an_awkward_folder() {
     let folder = temporary.path().join("it's longer than a socket's path may be ".repeat(3));
     let server = Server::start_in(&folder, &[]);
     let commands: Vec<_> = server.welcome.lines().filter(|line| line.starts_with("  ")).collect();
-    let output = Command::new("sh").args(["-ec", &commands.join("\n")]).output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains(r#""action":"billing""#),
-        "{output:?}"
-    );
+    let printed = succeeds(Command::new("sh").args(["-ec", &commands.join("\n")]));
+    assert!(printed.contains(r#""action":"billing""#), "{printed}");
     assert_eq!(
         folder.join("credentials.json").metadata().unwrap().permissions().mode() & 0o777,
         0o600
     );
 
-    let second = dyad("up").arg("--data-dir").arg(&folder).output().unwrap();
-    assert!(String::from_utf8_lossy(&second.stderr).contains("another `dyad up`"), "{second:?}");
+    fails(dyad("up").arg("--data-dir").arg(&folder), "another `dyad up`");
 }
 
 #[tokio::test]
@@ -77,10 +73,8 @@ fn downloads_its_models_and_then_needs_no_network() {
         ]))
     };
     drop(scoring(None));
-    let no_hub = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", no_hub.local_addr().unwrap());
-    drop(no_hub);
-    assert!(scoring(Some(&url)).child.try_wait().unwrap().is_none());
+    let no_hub = format!("http://{}", free_address());
+    assert!(scoring(Some(&no_hub)).child.try_wait().unwrap().is_none());
 }
 
 #[test]
@@ -89,15 +83,6 @@ fn an_unusable_model_is_refused_by_name() {
     for (model, words) in
         [("./missing", "no folder ./missing"), ("sentence-transformers/all-MiniLM-L6-v2", "`bert`")]
     {
-        let output = dyad("up")
-            .arg("--data-dir")
-            .arg(folder.path())
-            .args(["--model", model])
-            .output()
-            .unwrap();
-        assert!(
-            !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(words),
-            "{output:?}"
-        );
+        fails(dyad("up").arg("--data-dir").arg(folder.path()).args(["--model", model]), words);
     }
 }

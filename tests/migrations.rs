@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgPool};
 
 use crate::support::learning::{messages, quick, unseen};
-use crate::support::{Server, dyad, eventually, succeeds};
+use crate::support::{Server, dyad, eventually, in_repository, succeeds};
 
 /// Today's answer may have more fields.
 #[track_caller]
@@ -26,7 +26,7 @@ fn assert_holds(now: &Value, then: &Value) {
 #[tokio::test]
 async fn a_data_folder_of_an_earlier_commit_opens_whole() {
     let then: Value = serde_json::from_str(include_str!("fixtures/schema-5.json")).unwrap();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/schema-5.zip");
+    let archive = in_repository("tests/fixtures/schema-5.zip");
     let folder = tempfile::tempdir().unwrap();
     succeeds(dyad("restore").arg(archive).arg("--data-dir").arg(folder.path()));
     let server = Server::start_in(folder.path(), &[]);

@@ -171,7 +171,7 @@ async fn a_worse_canary_is_stopped() {
     api.post_to("desks", "canary", json!({"adapter": bad, "share": 0.5})).await;
     assert_eq!(run_canary(api, "desks").await["status"], "rejected");
     api.post_to("desks", "canary", json!({"adapter": bad})).await;
-    assert_eq!(api.send("DELETE", "/v1/environments/desks/canary", "").await.ok()["adapter"], good);
+    assert_eq!(api.delete("/v1/environments/desks/canary").await.ok()["adapter"], good);
     assert_eq!(share_right(&api.decide_all("desks", &unseen(), json!({})).await, &unseen()), 1.0);
 }
 

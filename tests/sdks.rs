@@ -1,12 +1,11 @@
 //! Published SDKs and `jevcompat`, unchanged. `cargo xtask test` installs them.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Server, in_repository};
+use crate::support::{Server, in_repository, succeeds};
 
 const PYTHON: &str = ".tools/python/bin/python";
 const NODE: &str = ".tools/node/bin/node";
@@ -18,31 +17,19 @@ const EXAMPLES: [(&str, &str, &str); 3] = [
     ("sh", "/bin/sh", "examples/jev/ticket.sh"),
 ];
 
-fn read_json(file: &Path) -> Value {
-    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
-}
-
-fn api_key(server: &Server) -> String {
-    read_json(&server.folder.join("credentials.json"))["api_key"].as_str().unwrap().into()
-}
-
 /// Runs a client that must succeed, and returns what it printed.
 #[track_caller]
 fn run(server: &Server, program: &str, arguments: &[&str]) -> String {
     // Nothing is inherited, such as a proxy or another server's address and key.
-    let output = Command::new(in_repository(program))
-        .args(arguments)
-        .current_dir(in_repository("."))
-        .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-        .env("TYPESAFE_BASE_URL", &server.api.url)
-        .env("TYPESAFE_API_KEY", api_key(server))
-        .output()
-        .expect("`cargo xtask test` installs the clients");
-    let (printed, errors) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success(), "{arguments:?} failed:\n{printed}{errors}");
-    printed.into_owned()
+    succeeds(
+        Command::new(in_repository(program))
+            .args(arguments)
+            .current_dir(in_repository("."))
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("TYPESAFE_BASE_URL", &server.api.url)
+            .env("TYPESAFE_API_KEY", server.api_key()),
+    )
 }
 
 #[test]
@@ -62,11 +49,11 @@ fn the_examples_the_sdks_and_jevcompat_pass() {
         run(&server, program, &[file]);
     }
 
-    let (key, file) = (api_key(&server), server.folder.join("jevcompat.json"));
+    let (key, file) = (server.api_key(), server.folder.join("jevcompat.json"));
     let (url, report) = (server.api.url.as_str(), file.to_str().unwrap());
     let arguments = ["test", url, "--key", key.as_str(), "--json", report];
     let printed = run(&server, ".tools/python/bin/jevcompat", &arguments);
-    let summary = &read_json(&file)["summary"];
+    let summary = &serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap()["summary"];
     // A run that left out a MUST, or lost a request, is `incomplete`.
     assert_eq!(summary["verdict"], "conformant", "{printed}");
     for level in ["MUST", "SHOULD"] {

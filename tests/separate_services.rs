@@ -46,7 +46,7 @@ async fn work_together_and_trust_only_each_other() {
     let holder = second.with_key(key["api_key"].as_str().unwrap());
     holder.decide("support", request.clone()).await.ok();
     assert_eq!(first.define("support", &support()).await["served_version"], 3);
-    first.send("DELETE", &format!("/v1/keys/{}", key["id"].as_str().unwrap()), "").await.ok();
+    first.delete(&format!("/v1/keys/{}", key["id"].as_str().unwrap())).await.ok();
     // Well short of how long an answer is kept while nothing changes.
     eventually("the other gateway follows", async || {
         holder.get("/v1/keys").await.status == 401

@@ -28,9 +28,8 @@ async fn a_link_works_once_and_a_session_ends_with_its_key() {
     assert_eq!([&listed[0]["current"], &listed[1]["current"]], [false, true]);
     assert!(secret.ends_with(listed[1]["hint"].as_str().unwrap()) && listed[2].is_null());
 
-    let revoke = async |key: &Value| {
-        api.send("DELETE", &format!("/v1/keys/{}", key["id"].as_str().unwrap()), "").await
-    };
+    let revoke =
+        async |key: &Value| api.delete(&format!("/v1/keys/{}", key["id"].as_str().unwrap())).await;
     revoke(&key).await.ok();
     second.get("/v1/session").await.refused(401, "revoked");
     api.with_key(secret).get("/v1/keys").await.refused(401, "revoked");

@@ -11,7 +11,7 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
 
-use crate::support::{Server, dyad, eventually, support};
+use crate::support::{Server, dyad, eventually, fails, support};
 
 /// What PKCS #8 puts before a 2048-bit key.
 const WRAPPING_BYTES: usize = 26;
@@ -143,9 +143,6 @@ fn settings_that_would_let_anyone_in_are_refused() {
             "https",
         ),
     ] {
-        let output =
-            dyad("up").arg("--data-dir").arg(folder.path()).args(options).output().unwrap();
-        let error = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && error.contains(words), "{error}");
+        fails(dyad("up").arg("--data-dir").arg(folder.path()).args(options), words);
     }
 }

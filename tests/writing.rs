@@ -149,7 +149,7 @@ async fn arguments_fit_the_schema_of_the_action_that_was_taken() {
     }
 
     let settings = json!({"retention_days": null, "store_text": false});
-    api.send("PUT", "/v1/tenant/settings", settings.to_string()).await.ok();
+    api.replace("/v1/tenant/settings", settings).await.ok();
     let request = json!({"state": "Weather in Oslo?", "allowed": ["get_weather"], "arguments": true, "effort": "think", "reasoning_tokens": 16});
     let decision = api.decide("tools", request).await.ok();
     let logged = api.logged(&decision).await;

@@ -105,8 +105,16 @@ impl Client {
         self.send("POST", path, body.to_string()).await
     }
 
+    pub async fn delete(&self, path: &str) -> Reply {
+        self.send("DELETE", path, "").await
+    }
+
+    pub async fn replace(&self, path: &str, body: Value) -> Reply {
+        self.send("PUT", path, body.to_string()).await
+    }
+
     pub async fn put(&self, name: &str, definition: &Value) -> Reply {
-        self.send("PUT", &format!("/v1/environments/{name}"), definition.to_string()).await
+        self.replace(&format!("/v1/environments/{name}"), definition.clone()).await
     }
 
     pub async fn environment(&self, name: &str) -> Value {

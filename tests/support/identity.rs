@@ -12,14 +12,6 @@ pub fn id(thing: &Value) -> &str {
 }
 
 impl Client {
-    pub async fn delete(&self, path: &str) -> Reply {
-        self.send("DELETE", path, "").await
-    }
-
-    pub async fn replace(&self, path: &str, body: Value) -> Reply {
-        self.send("PUT", path, body.to_string()).await
-    }
-
     /// A browser that has only the cookie of this reply.
     pub fn in_session_of(&self, reply: Reply) -> Self {
         let cookie = reply.headers.get("set-cookie").expect(&reply.text).to_str().unwrap();

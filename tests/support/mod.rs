@@ -46,9 +46,11 @@ pub async fn eventually(what: &str, mut check: impl AsyncFnMut() -> bool) {
 /// Runs a command that must succeed, and returns what it printed.
 #[track_caller]
 pub fn succeeds(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [printed, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(output.status.success(), "{command:?} failed:\n{printed}{errors}");
+    printed
 }
 
 /// Runs a command that must fail with the `words`, and returns all that it said.

@@ -1,12 +1,12 @@
 //! SeaweedFS, as an S3 server on this machine. `cargo xtask test` installs it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{Client, eventually, free_address};
+use super::{Client, eventually, free_address, in_repository};
 
 const KEY_ID: &str = "tester";
 pub const SECRET_KEY: &str = "an-s3-secret-for-this-test-only";
@@ -26,7 +26,7 @@ impl S3 {
         let identities = json!({"identities": [identity]}).to_string();
         std::fs::write(folder.path().join("s3.json"), identities).unwrap();
 
-        let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/s3/bin/weed");
+        let installed = in_repository(".tools/s3/bin/weed");
         let mut weed =
             Command::new(if installed.exists() { installed } else { PathBuf::from("weed") });
         weed.args(["server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"]);
