@@ -24,6 +24,7 @@ from agent_table import RANDOM, UNTRAINED, Result, show
 if TYPE_CHECKING:
     from server import Server
 
+GAMES = Path(__file__).resolve().parents[1] / "target/textworld"
 TRAINING_SEEDS = [0, 1, 2]
 RANDOM_ROLLOUTS = 32
 # They change nothing. Avoiding them is what a policy can learn without reading the goal.
@@ -136,13 +137,13 @@ def connect(server: "Server") -> Dyad:
     return Dyad(f"http://127.0.0.1:{server.port}", server.keys["api_key"])
 
 
-def measure(server: "Server", data: Path) -> None:
-    options = parse(["all", "--split=test", f"--games={data / 'textworld'}"])
+def measure(server: "Server") -> None:
+    options = parse(["all", "--split=test", f"--games={GAMES}"])
     show(record(everything(connect(server), options), None))
 
 
-def step_speed(server: "Server", data: Path) -> None:
-    time_steps(connect(server), parse(["step-speed", f"--games={data / 'textworld'}"]))
+def step_speed(server: "Server") -> None:
+    time_steps(connect(server), parse(["step-speed", f"--games={GAMES}"]))
 
 
 def main() -> None:

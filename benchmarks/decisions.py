@@ -1,6 +1,7 @@
 """Measures a default `dyad up`. Run it as `cargo xtask bench`."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,10 +19,10 @@ import retrieval
 import rewards
 import think
 import vowpal
-from server import LANGUAGE_MODEL, SENTENCE_MODEL, running
+from server import LANGUAGE_MODEL, SENTENCE_MODEL, Server, running
 from speed import parts
 
-OTHERS = {
+OTHERS: dict[str, Callable[[Server, Path], None]] = {
     "questions": questions.measure,
     "question-speed": question_speed.measure,
     "retrieval": retrieval.measure,
@@ -34,8 +35,8 @@ OTHERS = {
     "estimates": vowpal.estimates,
     "page-speed": pages.measure,
     "job-speed": job_speed.measure,
-    "agents": agents.measure,
-    "step-speed": agents.step_speed,
+    "agents": lambda server, _: agents.measure(server),
+    "step-speed": lambda server, _: agents.step_speed(server),
 }
 
 
