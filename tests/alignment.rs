@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Server, dyad, fails, succeeds};
+use crate::support::{Server, complains, dyad, succeeds};
 
 const TASKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../alignment/tasks");
 
@@ -54,7 +54,10 @@ async fn another_backbone_can_be_aligned_and_served() {
 
     let mut other = dyad("up");
     other.arg("--data-dir").arg(folder.path().join("data"));
-    fails(other.arg(format!("--alignment={TASKS}/../default.safetensors")), "is for other models");
+    complains(
+        other.arg(format!("--alignment={TASKS}/../default.safetensors")),
+        "is for other models",
+    );
     std::fs::write(&tasks, lines[0].replace(rows[0][1].as_str().unwrap(), " ")).unwrap();
-    fails(&mut align(), "is empty");
+    complains(&mut align(), "is empty");
 }

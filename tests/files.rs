@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Reply, Server, fails, support};
+use crate::support::{Client, Reply, Server, complains, support};
 
 const WORKBOOK: &[u8] = include_bytes!("fixtures/tickets.xlsx");
 
@@ -165,7 +165,7 @@ async fn a_failed_export_does_not_look_whole(server: &Server) {
         WHERE name = 'yaml' ORDER BY 1 DESC LIMIT 1) RETURNING state";
     assert_eq!(server.sql::<String>(damage).await, ["{"]);
     let output = server.folder.join("examples.csv");
-    fails(
+    complains(
         server.command("export").args(["examples", "yaml", "--output"]).arg(&output),
         "broke off",
     );

@@ -6,7 +6,9 @@ use std::process::Command;
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Process, Server, dyad, eventually, fails, free_address, succeeds, support};
+use crate::support::{
+    Process, Server, complains, dyad, eventually, free_address, succeeds, support,
+};
 
 #[tokio::test]
 async fn the_printed_commands_work_from_an_awkward_folder() {
@@ -21,7 +23,7 @@ async fn the_printed_commands_work_from_an_awkward_folder() {
         0o600
     );
 
-    fails(dyad("up").arg("--data-dir").arg(&folder), "another `dyad up`");
+    complains(dyad("up").arg("--data-dir").arg(&folder), "another `dyad up`");
 }
 
 #[tokio::test]
@@ -83,6 +85,6 @@ fn an_unusable_model_is_refused_by_name() {
     for (model, words) in
         [("./missing", "no folder ./missing"), ("sentence-transformers/all-MiniLM-L6-v2", "`bert`")]
     {
-        fails(dyad("up").arg("--data-dir").arg(folder.path()).args(["--model", model]), words);
+        complains(dyad("up").arg("--data-dir").arg(folder.path()).args(["--model", model]), words);
     }
 }

@@ -11,7 +11,7 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
 use serde_json::{Value, json};
 
-use crate::support::{Server, dyad, eventually, fails, support};
+use crate::support::{Server, complains, dyad, eventually, support};
 
 /// What PKCS #8 puts before a 2048-bit key.
 const WRAPPING_BYTES: usize = 26;
@@ -143,6 +143,6 @@ fn settings_that_would_let_anyone_in_are_refused() {
             "https",
         ),
     ] {
-        fails(dyad("up").arg("--data-dir").arg(folder.path()).args(options), words);
+        complains(dyad("up").arg("--data-dir").arg(folder.path()).args(options), words);
     }
 }

@@ -9,7 +9,7 @@ mod services;
 pub mod systemone;
 
 use std::net::{SocketAddr, TcpListener};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
@@ -60,6 +60,12 @@ pub fn fails(command: &mut Command, words: &str) -> String {
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(!output.status.success() && said.contains(words), "no failure with `{words}`: {said}");
     said
+}
+
+/// Runs a command that must fail with the `words` on standard error.
+#[track_caller]
+pub fn complains(command: &mut Command, words: &str) {
+    fails(command.stdout(Stdio::null()), words);
 }
 
 /// An address on this machine at which nothing listens.
