@@ -13,7 +13,9 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import TYPE_CHECKING
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "examples" / "textworld"))
+from speed.install import ROOT
+
+sys.path.append(str(ROOT / "examples/textworld"))
 
 from agent import Agent, add_options
 from client import Dyad
@@ -24,7 +26,7 @@ from agent_table import RANDOM, UNTRAINED, Result, show
 if TYPE_CHECKING:
     from server import Server
 
-GAMES = Path(__file__).resolve().parents[1] / "target/textworld"
+GAMES = ROOT / "target/textworld"
 TRAINING_SEEDS = [0, 1, 2]
 RANDOM_ROLLOUTS = 32
 # They change nothing. Avoiding them is what a policy can learn without reading the goal.
